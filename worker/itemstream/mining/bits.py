@@ -1,0 +1,97 @@
+"""Kernels on runs of 64-bit words. Bit b is bit b % 64 of word b // 64."""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+from numba.extending import intrinsic
+
+from itemstream.mining.jit import inline_kernel, kernel
+from itemstream.mining.structs import Ints, Words
+
+_ONE = np.uint64(1)
+_ALL = ~np.uint64(0)
+
+
+def _popcount(_typing_context: Any, _word: Any) -> Any:
+    return types.int64(types.uint64), lambda _context, builder, _sig, args: builder.ctpop(args[0])
+
+
+popcount = intrinsic(_popcount)
+
+
+@inline_kernel
+def set_bit(words: Words, bit: int) -> None:
+    words[np.uint64(bit >> 6)] |= _ONE << np.uint64(bit & 63)
+
+
+@inline_kernel
+def clear(words: Words) -> None:
+    for index in range(len(words)):
+        words[index] = 0
+
+
+@kernel
+def set_only(words: Words, start: int, stop: int) -> None:
+    """Set the bits from `start` up to `stop`, which lies in the last word, and clear the rest."""
+    for index in range(len(words)):
+        words[index] = _ALL if index >= start >> 6 else np.uint64(0)
+    if start >> 6 < len(words):
+        words[start >> 6] <<= np.uint64(start & 63)
+    if stop & 63:
+        words[-1] &= (_ONE << np.uint64(stop & 63)) - _ONE
+
+
+@inline_kernel
+def intersect(result: Words, left: Words, right: Words) -> None:
+    for index in range(len(result)):
+        result[index] = left[index] & right[index]
+
+
+@inline_kernel
+def narrow(words: Words, other: Words) -> None:
+    for index in range(len(words)):
+        words[index] &= other[index]
+
+
+@inline_kernel
+def count_common(left: Words, right: Words) -> int:
+    if len(left) == 1:  # the usual width, for which a vector loop's set-up would be most of the cost
+        return int(popcount(left[0] & right[0]))
+    count = 0
+    for index in range(len(left)):
+        count += popcount(left[index] & right[index])
+    return count
+
+
+@inline_kernel
+def highest_bit(words: Words) -> int:
+    """The highest bit that is set, or -1."""
+    for index in range(len(words) - 1, -1, -1):
+        if words[index]:
+            return 64 * index + 63 - int(np.int64(leading_zeros(words[index])))
+    return -1
+
+
+@inline_kernel
+def highest_bit_outside(words: Words, other: Words) -> int:
+    """The highest bit that is set in `words` but not in `other`, or -1."""
+    for index in range(len(words) - 1, -1, -1):
+        outside = words[index] & ~other[index]
+        if outside:
+            return 64 * index + 63 - int(np.int64(leading_zeros(outside)))
+    return -1
+
+
+@kernel
+def list_bits(words: Words, base: int, result: Ints) -> int:
+    """Write `base` plus the number of each set bit, in order, and return how many there are."""
+    count = 0
+    for index in range(len(words)):
+        word = words[index]
+        while word:
+            result[count] = base + 64 * index + np.int64(trailing_zeros(word))
+            count += 1
+            word &= word - _ONE
+    return count

@@ -1,0 +1,148 @@
+"""Objects whose fields both Python and the kernels can use.
+
+A kernel receives a struct as one pointer. Numba's own containers would do the same job at a price
+that a slide of a few microseconds cannot pay: a named tuple is copied array by array at each call,
+and a structref counts references at each use of a field.
+"""
+
+from typing import Annotated, Any, ClassVar, get_args, get_type_hints
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core.typing.templates import AttributeTemplate
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Bytes = Annotated[Array, np.uint8]
+Ints = Annotated[Array, np.int32]
+Items = Annotated[Array, np.uint32]
+Longs = Annotated[Array, np.int64]
+Words = Annotated[Array, np.uint64]
+
+_SLOT = ir.IntType(64)
+
+
+class Struct:
+    """Base of the classes that kernels take as arguments.
+
+    Each annotated field is an `int`, an array annotated with its dtype, or another struct. Ints
+    start at 0, and either side may assign them. Only Python assigns the other fields, and the
+    object keeps alive whatever they point to.
+    """
+
+    _numba_type_: ClassVar["_StructType"]
+
+    def __init_subclass__(cls) -> None:
+        hints = get_type_hints(cls, include_extras=True)
+        fields = {name: numba_type(hints[name]) for name in cls.__annotations__}
+        cls._numba_type_ = _StructType(cls.__name__, fields)
+
+    def __init__(self) -> None:
+        slots = np.zeros(2 * len(self._numba_type_.fields), np.int64)
+        vars(self).update(_slots=slots, _address=slots.ctypes.data)
+
+    def __getattr__(self, name: str) -> Any:
+        """Read an int field. The others are found in the instance's dict."""
+        return self._slots.item(self._numba_type_.slot(name))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        slot = self._numba_type_.slot(name)
+        if isinstance(value, np.ndarray):
+            self._slots[slot : slot + 2] = value.ctypes.data, len(value)
+            vars(self)[name] = value
+        elif isinstance(value, Struct):
+            self._slots[slot] = value._address
+            vars(self)[name] = value
+        else:
+            self._slots[slot] = value
+
+    def allocate(self, **lengths: int) -> None:
+        """Give array fields their zeroed arrays. Pages that stay unused take no memory."""
+        for name, length in lengths.items():
+            dtype = numba.np.numpy_support.as_dtype(self._numba_type_.fields[name].dtype)
+            setattr(self, name, np.zeros(length, dtype))
+
+
+def numba_type(hint: Any) -> Any:
+    """The type that kernels see for the annotation of a field or argument."""
+    if hint is int:
+        return types.int64
+    if isinstance(hint, type) and issubclass(hint, Struct):
+        return hint._numba_type_
+    return numba.from_dtype(np.dtype(get_args(hint)[1]))[::1]
+
+
+class _StructType(types.Type):  # type: ignore[misc]
+    """A pointer to two 64-bit slots a field: a value, or an address and a length."""
+
+    def __init__(self, name: str, fields: dict[str, Any]) -> None:
+        self.fields = fields
+        self._slots = {field: 2 * index for index, field in enumerate(fields)}
+        super().__init__(name)
+
+    def slot(self, field: str) -> int:
+        if field not in self._slots:
+            raise AttributeError(field)
+        return self._slots[field]
+
+
+extending.register_model(_StructType)(extending.models.OpaqueModel)
+
+
+class _FieldTypes(AttributeTemplate):  # type: ignore[misc]
+    key = _StructType
+
+    def generic_resolve(self, struct: _StructType, field: str) -> Any:
+        return struct.fields.get(field)
+
+
+def _slot_pointer(builder: Any, address: Any, slot: int) -> Any:
+    return builder.gep(builder.bitcast(address, _SLOT.as_pointer()), [_SLOT(slot)])
+
+
+def _load_constant(builder: Any, address: Any, slot: int) -> Any:
+    """Load a slot that no kernel writes, which lets LLVM keep it in a register."""
+    value = builder.load(_slot_pointer(builder, address, slot))
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return value
+
+
+def _get_field(context: Any, builder: Any, struct: _StructType, address: Any, name: str) -> Any:
+    field, slot = struct.fields[name], struct.slot(name)
+    if field == types.int64:
+        return builder.load(_slot_pointer(builder, address, slot))
+    target = _load_constant(builder, address, slot)
+    if isinstance(field, _StructType):
+        return builder.inttoptr(target, address.type)
+    array = context.make_array(field)(context, builder)
+    item_size = _SLOT(context.get_abi_sizeof(context.get_data_type(field.dtype)))
+    context.populate_array(
+        array,
+        data=builder.inttoptr(target, array.data.type),
+        shape=[_load_constant(builder, address, slot + 1)],
+        strides=[item_size],
+        itemsize=item_size,
+        meminfo=None,
+    )
+    return array._getvalue()
+
+
+def _set_field(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
+    struct, value_type = signature.args
+    value = context.cast(builder, values[1], value_type, types.int64)
+    builder.store(value, _slot_pointer(builder, values[0], struct.slot(name)))
+
+
+def _unbox(_struct: _StructType, instance: Any, unboxer: Any) -> Any:
+    number = unboxer.pyapi.object_getattr_string(instance, "_address")
+    address = unboxer.pyapi.long_as_voidptr(number)
+    unboxer.pyapi.decref(number)
+    return extending.NativeValue(address)
+
+
+extending.infer_getattr(_FieldTypes)
+extending.lower_getattr_generic(_StructType)(_get_field)
+extending.lower_setattr_generic(_StructType)(_set_field)
+extending.unbox(_StructType)(_unbox)

@@ -1,0 +1,33 @@
+"""The window's size and threshold: what is valid, and how a support becomes a count."""
+
+import math
+from decimal import Decimal
+from numbers import Integral, Real
+
+MAX_WINDOW = 100_000_000
+"""Keeps the kernels' transaction numbers, which reach twice the window, well within 32 bits."""
+
+
+def resolve_min_count(window: int, min_support: float | None, min_count: int | None) -> int:
+    """The count from which an itemset is frequent. Raises ValueError for invalid arguments."""
+    if not (isinstance(window, Integral) and 1 <= window <= MAX_WINDOW):
+        raise ValueError(
+            f"the window size must be a whole number from 1 to {MAX_WINDOW:,}, not {window!r}"
+        )
+    if min_support is not None and min_count is not None:
+        raise ValueError("give min_support or min_count, not both")
+    if min_count is not None:
+        if not (isinstance(min_count, Integral) and 1 <= min_count <= window):
+            raise ValueError(
+                f"min_count must be a whole number from 1 to the window size ({window}), "
+                f"not {min_count!r}"
+            )
+        return int(min_count)
+    if min_support is None:
+        raise ValueError("give min_support or min_count")
+    if not (isinstance(min_support, Real) and 0 < min_support <= 1):
+        raise ValueError(
+            f"min_support must be above 0 and at most 1 (0.01 is 1%), not {min_support!r}"
+        )
+    # In binary floating point, 0.28 * 25 is just over 7.
+    return math.ceil(Decimal(str(min_support)) * int(window))

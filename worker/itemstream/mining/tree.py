@@ -1,0 +1,128 @@
+"""NewCET, the closed enumeration tree.
+
+A node is the path of items that leads to it, rarest first, and stands for the closure of that path:
+the items common to all the transactions that hold it. Every node's count is exact. A node is
+
+- DORMANT: infrequent, and counted only because it is near the threshold;
+- SHADOWED: its closure has a *witness*, an item rarer than its last that the parent's closure
+  lacks. The closure is then another node's to report, and so is every superset of it;
+- or OPEN: the one node that reports its closure. Its children add commoner items from outside it.
+
+Three certificates tell whether a node that a hop touches is still what it was:
+
+- Ties. Each entering transaction that holds the node must hold its *ties* too: the witness, or the
+  items that an open node's closure has gained over its parent's. Else the closure has shrunk.
+- Expiry. Each item outside the closure is missing from some transaction numbered `expiry` or later.
+  The closure cannot grow before that transaction leaves.
+- Bound. An item that was too rare to be made a child or weighed for `expiry` is in at most `bound`
+  of the node's transactions. It cannot matter before that reaches the threshold.
+"""
+
+import math
+from typing import Annotated
+
+import numpy as np
+
+from itemstream.mining.catalog import Catalog, credit
+from itemstream.mining.jit import OutOfRoomError, inline_kernel, kernel
+from itemstream.mining.projection import Projection
+from itemstream.mining.structs import Array, Bytes, Items, Struct
+from itemstream.mining.window import Window
+
+DORMANT, SHADOWED, OPEN = range(3)
+
+NODE = np.dtype(
+    [
+        ("count", np.int32),
+        ("kind", np.int32),
+        ("itemset", np.int32),  # the closure's number in the catalog
+        ("first", np.int32),  # its children are nodes[first : first + children]
+        ("children", np.int32),
+        ("ties", np.int32),  # its ties are labels[first - ties : first]
+        ("expiry", np.int32),
+        ("bound", np.int32),
+    ]
+)
+
+STRAY_BUCKETS = 64
+
+
+class Tree(Struct):
+    window: Window
+    catalog: Catalog
+    min_count: int
+    in_hop: int  # still set between hops if the last one was cut short
+    floor: int  # the count from which an item gets a rank, and an itemset a node
+
+    nodes: Annotated[Array, NODE]  # the node of a single item, a *root*, is at the item's rank
+    labels: Items  # by node: the last item of its path
+    used: int  # nodes from here on are free; retired ones are not used again
+    strays: Bytes  # by root: STRAY_BUCKETS counters that stand in for the growth of its bound
+
+    hop: Projection  # on leaving transactions, then entering ones
+    cover: Projection  # on the window's transactions that hold some node of the current path
+    path: Items  # by depth
+    closure: Items  # of the node being built; starts with that of its parent
+    inside: Bytes  # by item: whether it is in closure
+    listed: Bytes  # by item; scratch, all 0 between calls
+
+    def __init__(self, window: Window, min_count: int, room: int) -> None:
+        """Make an empty tree with room for about `room` nodes below its roots."""
+        super().__init__()
+        items = len(window.lists)
+        self.window = window
+        self.catalog = Catalog(itemsets=room // 2, items=4 * room)
+        self.min_count = min_count
+        self.floor = floor_for(min_count)
+        self.used = items
+        self.hop = Projection(window, room)
+        self.cover = Projection(window, room)
+        self.allocate(
+            nodes=items + room,
+            labels=items + room,
+            strays=STRAY_BUCKETS * items,
+            path=items,
+            closure=items,
+            inside=items,
+            listed=items,
+        )
+
+    def room_used(self) -> int:
+        """The least `room` that would hold what the tree has now."""
+        catalog = self.catalog
+        return max(self.used - len(self.path), 2 * catalog.itemset_count, catalog.items_used // 4)
+
+
+def floor_for(min_count: int) -> int:
+    """A lower floor means more dormant nodes to count; a higher one, bounds that fail sooner."""
+    return min_count - min(min_count // 2, 5 * math.isqrt(min_count))
+
+
+@inline_kernel
+def add_node(tree: Tree, label: int, count: int) -> None:
+    """Add a dormant node after the last one added."""
+    if tree.used == len(tree.nodes):
+        raise OutOfRoomError
+    tree.labels[tree.used] = label
+    tree.nodes[tree.used].count = count
+    tree.used += 1
+
+
+@inline_kernel
+def report(tree: Tree, itemset: int, old_count: int, count: int) -> None:
+    """Keep the catalog in step with an open node: its count if that is frequent, else 0."""
+    amount = count * (count >= tree.min_count) - old_count * (old_count >= tree.min_count)
+    if amount:
+        credit(tree.catalog, itemset, amount)
+
+
+@kernel
+def retire(tree: Tree, index: int) -> None:
+    """Make a node dormant, and take back what it and its descendants have reported."""
+    node = tree.nodes[index]
+    if node.kind == OPEN:
+        report(tree, node.itemset, node.count, 0)
+        for child in range(node.first, node.first + node.children):
+            retire(tree, child)
+    node.kind = DORMANT
+    node.children = node.ties = 0
