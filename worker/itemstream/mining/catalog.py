@@ -121,7 +121,7 @@ def inherit(catalog: Catalog, old: Catalog) -> None:
     for old_number in range(old.itemset_count):
         entry = old.itemsets[old_number]
         if entry.reported:
-            number = _add(catalog, itemset_of(old, old_number), np.int64(entry.hash))
+            number = _add(catalog, itemset_of(old, old_number), entry.hash)
             catalog.itemsets[number].reported = entry.reported
             credit(catalog, number, 0)
 

@@ -20,15 +20,21 @@ class OutOfRoomError(Exception):
     """A kernel has filled one of its arrays. The caller builds the state again, with more room."""
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that only other kernels call."""
-    return cast("Function", numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+def kernel(function: Function, *, inline: bool = False) -> Function:
+    """Compile a function that only other kernels call: once, for its annotated argument types.
+
+    Left alone, numba would compile it again for each mix of integer widths and literals, and it
+    cannot load from its cache a recursive function that it has compiled more than once.
+    """
+    dispatcher = numba.njit(function, no_cpython_wrapper=True, forceinline=inline, **_OPTIONS)
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda _args, _keywords: resolve(_signature(function), {})
+    return cast("Function", dispatcher)
 
 
 def inline_kernel(function: Function) -> Function:
     """A kernel that is small and hot enough to be copied into each of its callers."""
-    compiled = numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-    return cast("Function", compiled)
+    return kernel(function, inline=True)
 
 
 def view_kernel(function: Function) -> Function:
@@ -42,12 +48,15 @@ def native(function: Function) -> Function:
 
     The result skips numba's dispatch on argument types, so arguments must be as annotated.
     """
-    hints = get_type_hints(function, include_extras=True)
-    del hints["return"]
     # The cache is keyed by this name, and would not notice an edit to a callee in another file.
     function.__qualname__ += f"_{_fingerprint():08x}"
     dispatcher = numba.njit(function, cache=True, nogil=True, **_OPTIONS)
-    return cast("Function", dispatcher.compile(tuple(map(numba_type, hints.values()))))
+    return cast("Function", dispatcher.compile(_signature(function)))
+
+
+def _signature(function: Callable[..., Any]) -> tuple[Any, ...]:
+    hints = get_type_hints(function, include_extras=True)
+    return tuple(numba_type(hint) for name, hint in hints.items() if name != "return")
 
 
 @functools.cache

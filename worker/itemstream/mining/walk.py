@@ -73,12 +73,12 @@ def _project_whole_hop(tree: Tree) -> None:
 @inline_kernel
 def _project_item(tree: Tree, item: int) -> None:
     window, entry = tree.window, tree.window.lists[item]
-    leaving, entering = np.int64(entry.leaving), np.int64(entry.entering)
+    leaving, entering = entry.leaving, entry.entering
     for position in range(leaving):
         tree.hop.members[position] = window.postings[entry.start - leaving + position]
     for position in range(entering):
         tree.hop.members[leaving + position] = window.postings[entry.stop - entering + position]
-    _project_hop(tree, leaving, entering, np.int64(window.rank[item]))
+    _project_hop(tree, leaving, entering, window.rank[item])
 
 
 @kernel
@@ -97,7 +97,7 @@ def _project_hop(tree: Tree, leaving: int, entering: int, rank: int) -> None:
 @inline_kernel
 def _visit_root(tree: Tree, item: int) -> None:
     window, hop = tree.window, tree.hop
-    index, entry = np.int64(window.rank[item]), window.lists[item]
+    index, entry = window.rank[item], window.lists[item]
     node, count = tree.nodes[index], count_of(window, item)
     tree.labels[index] = tree.path[0] = item
     if node.kind == DORMANT:
@@ -113,7 +113,7 @@ def _visit_root(tree: Tree, item: int) -> None:
         hop.masks[hop.width + word] = column[word]
     if node.kind == OPEN and entry.entering and _strays_may_be_frequent(tree, index):
         node.expiry = -1
-    _visit(tree, index, 0, NO_ITEMSET, np.int64(entry.entering), np.int64(entry.leaving))
+    _visit(tree, index, 0, NO_ITEMSET, entry.entering, entry.leaving)
 
 
 @inline_kernel
@@ -171,7 +171,7 @@ def _visit(
 
     tree.path[depth] = tree.labels[index]
     projected_above = tree.cover.size
-    children = np.int64(node.children)
+    children = node.children
     if not _certified(tree, index, depth, entering):
         if count < tree.min_count:
             retire(tree, index)
