@@ -168,8 +168,8 @@ def _shadow(tree: Tree, index: int, witness: int) -> None:
 def _open(tree: Tree, index: int, inherited: int, length: int) -> int:
     """Make a node report `tree.closure[:length]`, and start a new table of children for it.
 
-    If that was its closure already, the old children that are not far from frequent move there
-    with their subtrees. Returns how many they are.
+    If that was its closure already, the old children that are worth keeping move there with their
+    subtrees. Returns how many they are.
     """
     node = tree.nodes[index]
     itemset = find_or_add(tree.catalog, tree.closure[:length], tree.inside)
@@ -181,13 +181,21 @@ def _open(tree: Tree, index: int, inherited: int, length: int) -> int:
         add_node(tree, item, 0)
     first = tree.used
     for child in range(node.first, node.first + node.children):
-        if tree.nodes[child].count < tree.floor:
-            retire(tree, child)
-        else:
+        if _worth_keeping(tree, child):
             add_node(tree, tree.labels[child], 0)
             tree.nodes[tree.used - 1] = tree.nodes[child]
+        else:
+            retire(tree, child)
     node.first = first
     return tree.used - first
+
+
+@inline_kernel
+def _worth_keeping(tree: Tree, child: int) -> bool:
+    """A child whose bound is half spent is cheaper to build now than from its own projection."""
+    node = tree.nodes[child]
+    ageing = node.kind == OPEN and 2 * node.bound > tree.floor + tree.min_count
+    return bool(node.count >= tree.floor and not (ageing and tree.cover.size))
 
 
 @inline_kernel
