@@ -4,12 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from itemstream.mining.delta import Delta, Entry
+    from itemstream.mining.delta import Delta
+    from itemstream.mining.entry import Entry
     from itemstream.mining.miner import NewMoment
 
 __all__ = ["Delta", "Entry", "NewMoment"]
 
-_HOMES = {"Delta": "mining.delta", "Entry": "mining.delta", "NewMoment": "mining.miner"}
+_HOMES = {"Delta": "mining.delta", "Entry": "mining.entry", "NewMoment": "mining.miner"}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ from numba import types
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numba.extending import intrinsic
 
-from itemstream.mining.jit import inline_kernel, kernel
+from itemstream.mining.jit import inline_kernel, kernel, widen
 from itemstream.mining.structs import Ints, Words
 
 _ONE = np.uint64(1)
@@ -57,7 +57,9 @@ def narrow(words: Words, other: Words) -> None:
 
 @inline_kernel
 def count_common(left: Words, right: Words) -> int:
-    if len(left) == 1:  # the usual width, for which a vector loop's set-up would be most of the cost
+    if (
+        len(left) == 1
+    ):  # the usual width, for which a vector loop's set-up would be most of the cost
         return int(popcount(left[0] & right[0]))
     count = 0
     for index in range(len(left)):
@@ -70,7 +72,7 @@ def highest_bit(words: Words) -> int:
     """The highest bit that is set, or -1."""
     for index in range(len(words) - 1, -1, -1):
         if words[index]:
-            return 64 * index + 63 - int(np.int64(leading_zeros(words[index])))
+            return 64 * index + 63 - widen(leading_zeros(words[index]))
     return -1
 
 
@@ -80,7 +82,7 @@ def highest_bit_outside(words: Words, other: Words) -> int:
     for index in range(len(words) - 1, -1, -1):
         outside = words[index] & ~other[index]
         if outside:
-            return 64 * index + 63 - int(np.int64(leading_zeros(outside)))
+            return 64 * index + 63 - widen(leading_zeros(outside))
     return -1
 
 
@@ -91,7 +93,7 @@ def list_bits(words: Words, base: int, result: Ints) -> int:
     for index in range(len(words)):
         word = words[index]
         while word:
-            result[count] = base + 64 * index + np.int64(trailing_zeros(word))
+            result[count] = base + 64 * index + widen(trailing_zeros(word))
             count += 1
             word &= word - _ONE
     return count

@@ -4,8 +4,6 @@ The bit-sequences are the columns of `tree.cover` while that holds a projection,
 window's own.
 """
 
-import numpy as np
-
 from itemstream.mining.bits import (
     count_common,
     highest_bit,
@@ -16,7 +14,7 @@ from itemstream.mining.bits import (
     set_only,
 )
 from itemstream.mining.catalog import find_or_add, itemset_of
-from itemstream.mining.jit import OutOfRoomError, inline_kernel, kernel, view_kernel
+from itemstream.mining.jit import OutOfRoomError, inline_kernel, kernel, view_kernel, widen
 from itemstream.mining.projection import column_of, project
 from itemstream.mining.sequences import WHOLE, select, sequence_of
 from itemstream.mining.structs import Items, Words
@@ -124,7 +122,7 @@ def _build(
         for child in range(node.first + kept, node.first + node.children):
             if tree.nodes[child].count >= tree.min_count:
                 intersect(masks[width : 2 * width], masks, _column(tree, tree.labels[child]))
-                _build(tree, child, masks[width:], length, siblings, np.int64(node.bound))
+                _build(tree, child, masks[width:], length, siblings, widen(node.bound))
     _exclude(tree, inherited, length)
     return kept
 
@@ -133,8 +131,8 @@ def _build(
 def _close(tree: Tree, index: int, mask: Words, inherited: int) -> tuple[int, int]:
     """Extend `tree.closure` to a node's own, and set its expiry.
 
-    Returns the closure's length and END, or stops early and returns the length so far and a witness.
-    Only items of the node's newest transaction can be in the closure, now or before that one leaves.
+    Returns the closure's length and END, or stops early with the length so far and a witness.
+    Only items of the node's newest transaction can be in the closure, now or until that one leaves.
     """
     rank, label = tree.window.rank, tree.labels[index]
     _include(tree, inherited, label)
@@ -148,7 +146,7 @@ def _close(tree: Tree, index: int, mask: Words, inherited: int) -> tuple[int, in
         if newest_without >= 0:
             expiry = min(expiry, newest_without)
         elif rank[item] > rank[label]:
-            return length, int(np.int64(item))
+            return length, widen(item)
         else:
             _include(tree, length, item)
             length += 1

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import numpy as np
 
-from itemstream.mining.jit import OutOfRoomError, inline_kernel, kernel, view_kernel
+from itemstream.mining.jit import OutOfRoomError, inline_kernel, kernel, view_kernel, widen
 from itemstream.mining.sequences import ENTERING, LEAVING, support_in
 from itemstream.mining.structs import Array, Bytes, Ints, Items, Struct
 from itemstream.mining.window import Window
@@ -85,7 +85,7 @@ def _hash(itemset: Items) -> int:
     for item in itemset:
         mixed = np.uint64(item) * np.uint64(0x9E3779B97F4A7C15)
         total += (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-    return int(np.int64(total >> np.uint64(32)))
+    return widen(total >> np.uint64(32))
 
 
 @kernel

@@ -2,25 +2,13 @@
 
 import struct
 from operator import attrgetter
-from typing import Literal
-
-import msgspec
 
 from itemstream.mining.catalog import ABSORBED, CHANGED, FREQUENT, INFREQUENT, SPLIT, Catalog
-
-Reason = Literal["frequent", "split", "infrequent", "absorbed"]
+from itemstream.mining.entry import Entry, Reason
 
 _ADDED: dict[int, Reason | None] = {FREQUENT: "frequent", SPLIT: "split"}
 _CHANGED: dict[int, Reason | None] = {CHANGED: None}
 _REMOVED: dict[int, Reason | None] = {INFREQUENT: "infrequent", ABSORBED: "absorbed"}
-
-
-class Entry(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
-    """An itemset, its count in the window after the hop, and why it was added or removed."""
-
-    items: tuple[str, ...]
-    count: int
-    reason: Reason | None = None
 
 
 class Spellings(dict[int, tuple[str, ...]]):

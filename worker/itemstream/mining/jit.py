@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numba
+import numpy as np
 
 from itemstream.mining.structs import numba_type
 
@@ -14,6 +15,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they do without numba's reference counting.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+widen = cast("Callable[[Any], int]", np.int64)
+"""Any integer as an `int`. A recursive call needs it, and so does a sum with an unsigned word."""
 
 
 class OutOfRoomError(Exception):

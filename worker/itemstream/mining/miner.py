@@ -9,7 +9,8 @@ from bitarray import bitarray
 from bitarray.util import zeros
 
 from itemstream.mining.catalog import CHANGE
-from itemstream.mining.delta import Delta, Entry, Spellings, in_order
+from itemstream.mining.delta import Delta, Spellings, in_order
+from itemstream.mining.entry import Entry
 from itemstream.mining.jit import OutOfRoomError, native
 from itemstream.mining.sequences import select_whole
 from itemstream.mining.structs import Items
@@ -30,7 +31,7 @@ class NewMoment:
     """The exact closed frequent itemsets of the last `window` transactions.
 
     An itemset is frequent if at least `min_count` transactions in the window hold it, and closed if
-    no superset has the same count. Give `min_count`, or `min_support` as a share of the full window.
+    no superset has the same count. Give `min_count`, or `min_support` as a share of the window.
 
     >>> miner = NewMoment(window=4, min_count=2)
     >>> miner.update([["a", "b", "c"], ["b", "c", "d"]]).added
@@ -51,7 +52,7 @@ class NewMoment:
         self._lock = threading.Lock()  # kernels run without the GIL
         self._hop = native(hop)
         self._room = 0
-        self._tree = Tree(Window(self._capacity, 0, 0, 0), self._min_count, _SPARE)
+        self._tree: Tree = Tree(Window(self._capacity, 0, 0, 0), self._min_count, _SPARE)
         self._rebuild(_NOTHING)
 
     @property
@@ -117,6 +118,17 @@ class NewMoment:
             words = window.mask[: native(select_whole)(window, items)]
             return bitarray(bitarray(buffer=words, endian="little")[first : first + size], "big")
 
+    def __getstate__(self) -> tuple[int, int, list[list[str]]]:
+        """Copies and pickles hold just the transactions, from which Build makes the rest."""
+        with self._lock:
+            transactions = self._vocabulary.decode(self._tree.window.stream())
+        return self._capacity, self._min_count, transactions
+
+    def __setstate__(self, state: tuple[int, int, list[list[str]]]) -> None:
+        window, min_count, transactions = state
+        NewMoment.__init__(self, window, min_count=min_count)
+        self.update(transactions)
+
     def _rebuild(self, entering: Items) -> int:
         """Make a hop by Build, on new arrays. Returns the number of changes.
 
@@ -139,7 +151,7 @@ class NewMoment:
         self._tree, self._room = tree, tree.room_used()
         self._changes = tree.catalog.changes.view(np.uint8).data
         self._spellings = Spellings(tree.catalog, self._vocabulary.names)
-        return changes
+        return int(changes)
 
     def _load(self, old: Items, entering: Items) -> Window:
         occurrences = len(old) + len(entering)

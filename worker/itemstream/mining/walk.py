@@ -7,10 +7,10 @@ one of them fails does the window have to be read.
 
 import numpy as np
 
-from itemstream.mining.bits import count_common, popcount, set_only
+from itemstream.mining.bits import popcount, set_only
 from itemstream.mining.build import survey
 from itemstream.mining.catalog import NO_ITEMSET, Catalog, inherit, settle
-from itemstream.mining.jit import OutOfRoomError, inline_kernel, kernel
+from itemstream.mining.jit import OutOfRoomError, inline_kernel, kernel, widen
 from itemstream.mining.projection import column_of, project, release
 from itemstream.mining.sequences import give_rank
 from itemstream.mining.structs import Items
@@ -31,7 +31,7 @@ def hop(tree: Tree, entering: Items) -> int:
 
 
 def first_hop(tree: Tree, old: Catalog, commonest_first: Items) -> int:
-    """Finish on an empty tree the hop that `window.load` started. `old` has the answer before it."""
+    """Finish, on an empty tree, the hop that `window.load` began. `old` has the old answer."""
     inherit(tree.catalog, old)
     return _update(tree, commonest_first)
 
@@ -132,7 +132,7 @@ def _strays_may_be_frequent(tree: Tree, index: int) -> bool:
         rank = tree.window.rank[item]
         if rank < index and not tree.listed[item]:
             bucket = STRAY_BUCKETS * index + (rank & (STRAY_BUCKETS - 1))
-            column, count = column_of(hop, item), np.int64(tree.strays[bucket])
+            column, count = column_of(hop, item), widen(tree.strays[bucket])
             for word in range(hop.width):
                 count += popcount(hop.masks[word] & mask[word] & column[word])
             tree.strays[bucket] = min(count, _STRAY_LIMIT)
@@ -184,7 +184,7 @@ def _visit(
         if place:
             held, new = _descend(tree, depth, place)
             if held:
-                _visit(tree, child, depth + 1, np.int64(node.itemset), new, held - new)
+                _visit(tree, child, depth + 1, widen(node.itemset), new, held - new)
     if tree.cover.size and not projected_above:
         release(tree.cover)
 

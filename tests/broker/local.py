@@ -1,0 +1,107 @@
+"""Apache Kafka on a local JVM, from the jars in pom.xml. `make kafka` runs this module."""
+
+import contextlib
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import zlib
+from pathlib import Path
+
+from broker import CLUSTER_ID, properties
+
+POM = Path(__file__).with_name("pom.xml")
+JARS = POM.parents[2] / ".cache" / f"kafka-{zlib.crc32(POM.read_bytes()):08x}"
+START_SECONDS = 120
+
+
+class BrokerError(Exception):
+    pass
+
+
+def what_is_missing():
+    """What must be installed before a local broker can start, or None."""
+    if _java_version() < 17:
+        return "Java 17 or later, and Maven"
+    return None if JARS.exists() or shutil.which("mvn") else "Maven"
+
+
+@contextlib.contextmanager
+def local_broker(port, controller_port):
+    """Run a broker, and give its address and process. Its data is deleted afterwards."""
+    for each in (port, controller_port):
+        try:
+            socket.create_server(("127.0.0.1", each)).close()
+        except OSError as error:
+            raise BrokerError(f"cannot listen on port {each}: {error.strerror}") from None
+    # Without the optimising compiler it starts sooner, and leaves the cores to the worker.
+    java = ["java", "-Xmx768m", "-XX:TieredStopAtLevel=1", "-cp", f"{_resolve_jars()}/*"]
+    with tempfile.TemporaryDirectory(prefix="itemstream-kafka-") as folder:
+        config, log = Path(folder, "server.properties"), Path(folder, "broker.log")
+        settings = properties(port, controller_port) | {"log.dirs": f"{folder}/data"}
+        config.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+        _run([*java, "kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", config])
+        with (
+            log.open("w") as output,
+            subprocess.Popen([*java, "kafka.Kafka", config], stdout=output, stderr=output) as jvm,
+        ):
+            try:
+                _wait_until_started(jvm, log)
+                yield f"127.0.0.1:{port}", jvm
+            finally:
+                jvm.kill()
+
+
+def _java_version():
+    if not shutil.which("java"):
+        return 0
+    report = subprocess.run(["java", "-version"], capture_output=True, text=True).stderr
+    match = re.search(r'version "(\d+)', report)
+    return int(match[1]) if match else 0
+
+
+def _resolve_jars():
+    if not JARS.exists():
+        JARS.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=JARS.parent) as folder:
+            jars = Path(folder, "jars")
+            goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
+            _run(["mvn", "-B", "-q", "-f", POM, *goal, f"-DoutputDirectory={jars}"])
+            if not JARS.exists():  # unless another process was quicker
+                jars.rename(JARS)
+    return JARS
+
+
+def _run(command):
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        raise BrokerError(f"{command[0]} failed:\n{result.stdout}{result.stderr}")
+
+
+def _wait_until_started(jvm, log):
+    deadline = time.monotonic() + START_SECONDS
+    while "Kafka Server started" not in (text := log.read_text()):
+        if jvm.poll() is not None or time.monotonic() > deadline:
+            raise BrokerError(f"the broker did not start:\n{text[-3000:]}")
+        time.sleep(0.1)
+
+
+def main(port):
+    if missing := what_is_missing():
+        sys.exit(f"To run Apache Kafka without Docker, install {missing}.")
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit(0))
+    try:
+        with local_broker(port, port + 1) as (address, jvm):
+            print(f"Apache Kafka is ready on {address}. Ctrl-C stops it.", flush=True)
+            sys.exit(f"The broker exited with status {jvm.wait()}.")
+    except BrokerError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

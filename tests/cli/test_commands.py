@@ -1,0 +1,92 @@
+import json
+import statistics
+import subprocess
+import sys
+
+import pytest
+
+from broker import free_ports
+from itemstream import NewMoment
+
+
+@pytest.mark.parametrize(
+    ("command", "complaint"),
+    [
+        ("replay - --min-support 0", "min_support must be above 0"),
+        ("replay - --min-support 1.5", "at most 1"),
+        ("replay - --min-support 0.1 --min-count 2", "not both"),
+        ("run --min-support 0.1 --min-count 2", "not both"),
+        ("replay - --window many", "--window"),
+        ("replay - --every 0", "must be at least 1"),
+        ("replay absent.dat", "cannot read absent.dat: No such file"),
+        ("produce absent.dat", "cannot read absent.dat: No such file"),
+        ("run --config absent.toml", "cannot read absent.toml: No such file"),
+        ("run --config {typo}", "did you mean window.size?"),
+        ("generate -N 0", "must be at least 1"),
+        ("generate -o absent/x.dat", "cannot write absent/x.dat"),
+        ("mine", "invalid choice"),
+    ],
+)
+def test_a_mistake_gets_one_line(itemstream, tmp_path, command, complaint):
+    typo = tmp_path / "typo.toml"
+    typo.write_text("[window]\nsiez = 5")
+    result = itemstream(*command.format(typo=typo).split())
+    (line,) = result.stderr.splitlines()
+    assert complaint in line
+    assert (result.returncode, result.stdout) == (2, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "complaint"),
+    [("NO_SUCH", 'property: "no.such"'), ("ISOLATION_LEVEL", "may not set isolation.level")],
+)
+def test_a_bad_client_property_gets_one_line(itemstream, monkeypatch, name, complaint):
+    monkeypatch.setenv(f"ITEMSTREAM_KAFKA__CLIENT__{name}", "hunter2")
+    result = itemstream("run", "--bootstrap-servers", f"127.0.0.1:{free_ports(1)[0]}")
+    (line,) = result.stderr.splitlines()
+    assert complaint in line
+    assert "hunter2" not in line
+    assert result.returncode == 2
+
+
+def test_an_unreachable_broker_gets_one_line(itemstream):
+    address = f"127.0.0.1:{free_ports(1)[0]}"
+    result = itemstream("run", "--bootstrap-servers", address)
+    (line,) = result.stderr.splitlines()
+    assert f"cannot reach Kafka at {address}" in line
+    assert "refused" in line
+    assert result.returncode == 1
+
+
+def test_help_does_not_import_numba():
+    command = [sys.executable, "-X", "importtime", "-m", "itemstream", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "itemstream.cli.arguments" in result.stderr
+    assert "numba" not in result.stderr
+
+
+def test_generate_follows_its_parameters_and_holds_patterns(itemstream):
+    flags = "generate", "-T", 8, "-I", 5, "-D", 5000, "-N", 400, "-L", 50
+    text = itemstream(*flags).stdout
+    baskets = [line.split() for line in text.splitlines()]
+    assert len(baskets) == 5000
+    assert all(basket and max(map(int, basket)) < 400 for basket in baskets)
+    assert statistics.mean(map(len, baskets)) == pytest.approx(8, rel=0.1)
+    miner = NewMoment(5000, min_support=0.02)
+    miner.update(baskets)
+    assert max(map(len, miner.closed())) >= 5
+    assert text == itemstream(*flags).stdout != itemstream(*flags, "--seed", 1).stdout
+
+
+def test_generate_writes_json_to_a_jsonl_file(itemstream, tmp_path):
+    itemstream("generate", "-D", 3, "-N", 1, "-o", tmp_path / "x.jsonl")
+    lines = (tmp_path / "x.jsonl").read_text().splitlines()
+    assert list(map(json.loads, lines)) == [{"items": [0]}] * 3
+
+
+def test_in_the_demo_a_pattern_appears_and_fades(itemstream):
+    result = itemstream("demo", "--seconds", 5)
+    assert (result.returncode, result.stderr) == (0, "")
+    appeared = result.stdout.index("appeared: charcoal + ketchup + sausages")
+    assert "faded: charcoal + ketchup + sausages" in result.stdout[appeared:]
+    assert "\x1b" not in result.stdout

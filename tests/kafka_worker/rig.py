@@ -1,0 +1,148 @@
+"""Topics, plain clients and worker processes for one test."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+import urllib.request
+import uuid
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
+from prometheus_client.parser import text_string_to_metric_families
+
+from oracles.fold import fold
+
+PATIENCE_SECONDS = 90
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+class WorkerProcess:
+    def __init__(self, variables, log):
+        self._log = log
+        with log.open("w") as output:
+            command = [sys.executable, "-m", "itemstream", "run"]
+            self.process = subprocess.Popen(command, env=os.environ | variables, stderr=output)
+
+    def log(self):
+        return self._log.read_text()
+
+    def wait_for_log(self, pattern):
+        return wait_for(lambda: re.search(pattern, self.log()))
+
+    def metrics(self):
+        url = self.wait_for_log(r"http://\S+")[0]
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
+            families = text_string_to_metric_families(page.read().decode())
+        return {(s.name, *s.labels.values()): s.value for each in families for s in each.samples}
+
+    @contextlib.contextmanager
+    def frozen(self):
+        self.process.send_signal(signal.SIGSTOP)
+        time.sleep(0.5)  # for the fetch that is under way to come back empty
+        yield
+        self.process.send_signal(signal.SIGCONT)
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(PATIENCE_SECONDS) == 0
+
+
+class Rig:
+    def __init__(self, address, folder):
+        self.address, self.group, self._folder = address, f"test-{uuid.uuid4().hex[:8]}", folder
+        self.input, self.deltas, self.dead = (f"{self.group}-{x}" for x in ("in", "out", "dead"))
+        self._client = {"bootstrap.servers": address}
+        self.admin = AdminClient(self._client)
+        self._producer = self.producer()
+        self._workers, self._readers = [], {}
+
+    def close(self):
+        for worker in self._workers:
+            worker.process.kill()
+            worker.process.wait()
+            print(worker.log())  # shown if the test has failed
+        for reader, _ in self._readers.values():
+            reader.close()
+        topics = [name for name in self.topics() if name.startswith(self.group)]
+        for deletion in self.admin.delete_topics(topics).values() if topics else ():
+            deletion.result()
+
+    def topics(self):
+        return self.admin.list_topics(timeout=30).topics
+
+    def create(self, topic, partitions=1, config=None):
+        self.admin.create_topics([NewTopic(topic, partitions, config=config or {})])[topic].result()
+        wait_for(lambda: topic in self.topics())
+
+    def producer(self, properties=None):
+        defaults = {"enable.idempotence": True, "message.max.bytes": 5_000_000}
+        return Producer(self._client | defaults | (properties or {}))
+
+    def consumer(self, group):
+        properties = {"isolation.level": "read_committed", "fetch.wait.max.ms": 20}
+        return Consumer(
+            self._client | properties | {"group.id": group, "enable.auto.commit": False}
+        )
+
+    def send(self, records, partition=0, topic=None, **extras):
+        """Send baskets as JSON. Bytes and None go as they are."""
+        for record in records:
+            raw = record is None or isinstance(record, bytes)
+            value = record if raw else json.dumps({"items": list(record)}).encode()
+            self._producer.produce(topic or self.input, value, partition=partition, **extras)
+        assert self._producer.flush(PATIENCE_SECONDS) == 0
+
+    def start(self, **settings):
+        settings = {
+            "kafka__bootstrap_servers": self.address,
+            "kafka__group": self.group,
+            "kafka__topics": self.input,
+            "kafka__client__heartbeat_interval_ms": 300,
+            "deltas__topic": self.deltas,
+            "input__dead_letter_topic": self.dead,
+            "metrics__listen": "127.0.0.1:0",
+        } | settings
+        variables = {
+            f"ITEMSTREAM_{k.upper()}": str(v) for k, v in settings.items() if v is not None
+        }
+        self._workers.append(WorkerProcess(variables, self._folder / f"{len(self._workers)}.log"))
+        return self._workers[-1]
+
+    def read(self, topic):
+        """Every committed message of a topic that has arrived so far."""
+        if topic not in self._readers:
+            partitions = wait_for(lambda: self.topics().get(topic)).partitions
+            reader = self.consumer(f"{self.group}-reader")
+            reader.assign([TopicPartition(topic, each, OFFSET_BEGINNING) for each in partitions])
+            self._readers[topic] = reader, []
+        reader, messages = self._readers[topic]
+        while batch := reader.consume(10_000, 0.03):
+            messages += [message for message in batch if not message.error()]
+        return messages
+
+    def chain(self, until, partition=0, topic=None):
+        """A chain's deltas, each with the answer after it, once it has reached an input offset."""
+        key = f"{self.group}:{topic or self.input}:{partition}".encode()
+
+        def messages():
+            return [message for message in self.read(self.deltas) if message.key() == key]
+
+        def arrived():
+            last = [json.loads(message.value()) for message in messages()[-1:]]
+            return last and last[0]["offset"] == until and not last[0]["more"]
+
+        wait_for(arrived)
+        assert len({message.partition() for message in messages()}) == 1
+        return list(fold(json.loads(message.value()) for message in messages()))

@@ -1,0 +1,16 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+
+def test_the_properties_hold_with_every_array_index_checked():
+    """Kernels do not check their indices, so an overrun could pass unseen in the ordinary run."""
+    tests = [Path(__file__).with_name(name) for name in ("test_properties.py", "test_examples.py")]
+    result = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *tests],
+        env=os.environ | {"NUMBA_BOUNDSCHECK": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout

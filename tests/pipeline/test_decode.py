@@ -1,0 +1,69 @@
+import pytest
+
+from itemstream.records.decode import RecordError, make_decoder
+from itemstream.settings import InputSettings
+
+
+def decode(value, **settings):
+    return make_decoder(InputSettings(**settings))(value)
+
+
+@pytest.mark.parametrize(
+    ("value", "items"),
+    [
+        (b'{"id": 1, "items": ["tea", "jam"], "other": {"x": [1e999]}}', ["tea", "jam"]),
+        (b'["tea", "007", " spaced "]', ["tea", "007", " spaced "]),
+        (b'[7, 7.0, "7", 70e-1, 0.7E1]', ["7"] * 5),
+        (b"[1, 2]", ["1", "2"]),
+        (b"[2.50, 1e3, -0.0, -0, 1e-7, 0e999999]", ["2.5", "1000", "0", "0", "0.0000001", "0"]),
+        (b"[12345678901234567890123, 12345678901234567890123.0]", ["12345678901234567890123"] * 2),
+        (b"[0.1000000000000000000000000000000001]", ["0.1000000000000000000000000000000001"]),
+        (b'[true, false, null, "", 0]', ["true", "false", "0"]),
+        (b'["a", ""]', ["a"]),
+        (b"[]", []),
+        (b'{"items": null}', []),
+        (b'["\\u00e9", "\xc3\xa9"]', ["é", "é"]),
+    ],
+)
+def test_items(value, items):
+    assert decode(value) == items
+
+
+def test_paths_and_fields():
+    settings = {"items": "order.skus", "fields": ("order.paid", "country", "tags")}
+    record = b'{"order": {"skus": [1], "paid": true}, "country": null, "tags": ["x", 2.0]}'
+    assert decode(record, **settings) == ["1", "order.paid=true", "tags=x", "tags=2"]
+    assert decode(b'{"country": "PT"}', **settings) == ["country=PT"]
+
+
+@pytest.mark.parametrize(
+    ("value", "cause", "detail"),
+    [
+        (b"", "malformed", "truncated"),
+        (b'{"items": ["a",]}', "malformed", "byte 15"),
+        (b"[NaN]", "malformed", "invalid character"),
+        (b'"text"', "malformed", "got `str`"),
+        (b'["\xff"]', "malformed", "UTF-8"),
+        (b'["\\ud800"]', "malformed", "surrogate|truncated"),
+        pytest.param(b"[" * 100_000, "malformed", "nested too deeply", id="deep"),
+        pytest.param(b"[" + b"9" * 5000 + b"]", "malformed", "out of range", id="long"),
+        (b'{"basket": ["a"]}', "missing-path", "no 'items'"),
+        (b'{"items": "a,b"}', "bad-item", "'items' is not a list"),
+        (b'{"items": 0}', "bad-item", "'items' is not a list"),
+        (b'{"items": [["a"]]}', "bad-item", "holds a list"),
+        (b'[{"sku": 1}]', "bad-item", "holds an object"),
+        (b"[1e999999999]", "bad-item", "number beyond"),
+        (b"[1e99999999999999999999999]", "bad-item", "number beyond"),
+    ],
+)
+def test_rejections(value, cause, detail):
+    with pytest.raises(RecordError, match=detail) as caught:
+        decode(value)
+    assert caught.value.cause == cause
+
+
+def test_text():
+    assert decode(b" tea\tjam  007\n", format="text") == ["tea", "jam", "007"]
+    for encoding in ("latin-1", "utf-16-le"):
+        with pytest.raises(RecordError, match="not UTF-8"):
+            decode("thé vert".encode(encoding), format="text")

@@ -1,0 +1,49 @@
+"""Published answers on real data, through the library and through `replay`."""
+
+import json
+
+import pytest
+
+from itemstream import NewMoment
+from oracles.fold import digest, fold
+
+NAMES = ["quest-low", "quest-high", "t10i4", "retail", "clicks", "mushroom", "chess"]
+
+
+@pytest.fixture(params=NAMES)
+def workload(request, data):
+    workloads = json.loads((data / "workloads.json").read_text())
+    found = next(each for each in workloads if each["name"] == request.param)
+    lines = (data / found["file"]).read_text().splitlines()
+    return found | {"lines": lines[: found["window"] + found["slides"]]}
+
+
+@pytest.mark.parametrize("step", [1, 337])
+def test_library(workload, step):
+    rows, size = [line.split() for line in workload["lines"]], workload["window"]
+    miner = NewMoment(size, min_count=workload["min_count"])
+    miner.update(rows[:size])
+    assert digest(miner.closed()) == workload["first_window"]["digest"]
+    for start in range(size, len(rows), step):
+        miner.update(rows[start : start + step])
+    assert digest(miner.closed()) == workload["last_window"]["digest"]
+
+
+def test_replay(workload, itemstream):
+    size = workload["window"]
+    flags = "--window", size, "--min-count", workload["min_count"], "--every", size // 10
+    result = itemstream("replay", "-", *flags, stdin="\n".join(workload["lines"]))
+    deltas = fold(map(json.loads, result.stdout.splitlines()))
+    digests = {delta["offset"] + 1: digest(answer) for delta, answer in deltas}
+    assert digests[size] == workload["first_window"]["digest"]
+    assert digests[len(workload["lines"])] == workload["last_window"]["digest"]
+
+
+def test_recorded_cases(data):
+    for case in json.loads((data / "cases.json").read_text()):
+        threshold = {name: case[name] for name in ("min_count", "min_support") if name in case}
+        miner = NewMoment(case["window"], **threshold)
+        for transaction in case["transactions"]:
+            miner.update([transaction])
+        expected = {frozenset(entry["items"]): entry["count"] for entry in case["closed"]}
+        assert miner.closed() == expected, case["name"]

@@ -1,0 +1,5 @@
+import sys
+
+from itemstream.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,155 @@
+"""Every command's flags. A flag whose `dest` has a dot overrides the setting of that name."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from itemstream.config import load_settings
+from itemstream.errors import UsageError
+from itemstream.settings import Settings
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see {self.prog} --help)")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="itemstream", description="Find what occurs together in a stream, live and exactly."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary, add_flags in (
+        ("run", "run the worker: transactions in from Kafka, deltas out", _run_flags),
+        ("demo", "watch the worker on an embedded broker, with generated traffic", _demo_flags),
+        ("replay", "run the worker's pipeline over a file", _replay_flags),
+        ("generate", "write a synthetic stream (IBM Quest model)", _generate_flags),
+        ("produce", "send a file to a topic", _produce_flags),
+    ):
+        add_flags(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
+    return parser
+
+
+def settings_from(options: argparse.Namespace) -> Settings:
+    flags = {name: value for name, value in vars(options).items() if "." in name}
+    return load_settings(options.config, flags)
+
+
+def _run_flags(parser: argparse.ArgumentParser) -> None:
+    _kafka_flags(parser, "an input topic; may be repeated")
+    parser.add_argument("--group", dest="kafka.group", metavar="NAME", help="the consumer group")
+    _window_flags(parser)
+    parser.add_argument(
+        "--metrics-listen", dest="metrics.listen", metavar="HOST:PORT", help="where to be scraped"
+    )
+
+
+def _demo_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--seconds", type=_at_least(1.0), default=60.0, metavar="N", help="how long (default: 60)"
+    )
+
+
+def _replay_flags(parser: argparse.ArgumentParser) -> None:
+    _file_flags(parser)
+    _config_flag(parser)
+    _window_flags(parser)
+    parser.add_argument(
+        "--every",
+        type=_at_least(1),
+        default=1000,
+        metavar="K",
+        help="print a delta for each K transactions (default: 1000)",
+    )
+    parser.add_argument(
+        "--final", action="store_true", help="print only the last window, as a reset delta"
+    )
+
+
+def _generate_flags(parser: argparse.ArgumentParser) -> None:
+    for letter, name, least, default, meaning in (
+        ("T", "basket-length", 1.0, 10, "mean items in a transaction"),
+        ("I", "pattern-length", 1.0, 10, "mean items in a pattern"),
+        ("D", "transactions", 0, 200_000, "how many transactions"),
+        ("N", "items", 1, 1000, "how many distinct items"),
+        ("L", "patterns", 1, 2000, "how many patterns"),
+    ):
+        parser.add_argument(
+            f"-{letter}",
+            f"--{name}",
+            type=_at_least(least),
+            default=default,
+            metavar=letter,
+            help=f"{meaning} (default: {default})",
+        )
+    parser.add_argument("--seed", type=_at_least(0), default=0, help="(default: 0)")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="(default: standard output)"
+    )
+    parser.add_argument(
+        "--format", choices=("text", "json"), help="(default: by the output's suffix, else text)"
+    )
+
+
+def _produce_flags(parser: argparse.ArgumentParser) -> None:
+    _file_flags(parser)
+    _kafka_flags(parser, "the topic, which is created if missing")
+    parser.add_argument(
+        "--partitions",
+        type=_at_least(1),
+        default=1,
+        metavar="N",
+        help="how many a missing topic is created with (default: 1)",
+    )
+    parser.add_argument(
+        "--partition", type=_at_least(0), metavar="P", help="send all there (default: each in turn)"
+    )
+    parser.add_argument(
+        "--rate", type=_at_least(0.001), metavar="R", help="records a second (default: no limit)"
+    )
+
+
+def _config_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help="settings, in TOML")
+
+
+def _kafka_flags(parser: argparse.ArgumentParser, topic_help: str) -> None:
+    _config_flag(parser)
+    parser.add_argument(
+        "--bootstrap-servers", dest="kafka.bootstrap_servers", metavar="HOST:PORT", help="brokers"
+    )
+    parser.add_argument(
+        "--topic", dest="kafka.topics", action="append", metavar="NAME", help=topic_help
+    )
+
+
+def _file_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help=".dat, .txt, .jsonl, or - for standard input")
+    parser.add_argument(
+        "--format",
+        choices=("text", "json"),
+        help="what each line is (default: by the suffix, or without one, by the first line)",
+    )
+
+
+def _window_flags(parser: argparse.ArgumentParser) -> None:
+    for flag, name, kind, metavar, meaning in (
+        ("--window", "size", int, "N", "transactions in the window (default: 10000)"),
+        ("--min-support", "min_support", float, "S", "threshold as a share (default: 0.01)"),
+        ("--min-count", "min_count", int, "C", "threshold as a count"),
+    ):
+        parser.add_argument(flag, dest=f"window.{name}", type=kind, metavar=metavar, help=meaning)
+
+
+def _at_least(least: float) -> Callable[[str], float]:
+    """A parser of numbers of the same type as `least`."""
+
+    def number(text: str) -> float:
+        value = type(least)(text)
+        if not least <= value < math.inf:
+            raise argparse.ArgumentTypeError(f"must be at least {least:g}, not {text}")
+        return value
+
+    return number

@@ -1,0 +1,110 @@
+"""`itemstream demo`: a producer, the worker and a reader, around librdkafka's mock cluster."""
+
+import argparse
+import contextlib
+import itertools
+import logging
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from rich.console import Console
+
+from itemstream.cli.demo_screen import Screen
+from itemstream.errors import RunError
+from itemstream.kafka.topics import Cluster, Outputs, Topic
+from itemstream.kafka.worker import Worker
+from itemstream.messages import DeltaMessage
+from itemstream.metrics import Metrics
+from itemstream.settings import KafkaSettings, MetricsSettings, Settings, WindowSettings
+from itemstream.traffic.groceries import grocery_baskets
+
+_RATE = 2000  # baskets a second
+_LONGEST_PERIOD_SECONDS = 20
+_MIN_SUPPORT = 0.07
+_MAX_BYTES = 1_000_000
+_PATIENCE_SECONDS = 30
+
+
+def main(options: argparse.Namespace) -> None:
+    logging.getLogger("itemstream").setLevel(logging.WARNING)
+    console = Console(highlight=False, soft_wrap=True)
+    console.print("Starting an embedded broker. The first run also compiles the miner.")
+    # A short demo gets a short period and window, so that it still shows the whole story.
+    period = int(_RATE * min(options.seconds, _LONGEST_PERIOD_SECONDS))
+    # The cluster lives inside this client. Level 3 keeps its greeting off the screen.
+    producer = Producer({"test.mock.num.brokers": 1, "log_level": 3})
+    settings = _settings_for(producer, window=period // 5)
+    metrics = Metrics()
+    with (
+        metrics.served(MetricsSettings("127.0.0.1:0")) as url,
+        _working(settings, metrics),
+        contextlib.closing(_reader(settings)) as reader,
+        Screen(console, f"Prometheus metrics: {url}") as screen,
+        contextlib.suppress(KeyboardInterrupt),
+    ):
+        baskets, topic = grocery_baskets(period), settings.kafka.topics[0]
+        # The first window is sent at once, and the clock starts when it has come back.
+        for count in _pace(settings.window.size, options.seconds, screen):
+            for basket in itertools.islice(baskets, count):
+                producer.produce(topic, msgspec.json.encode({"items": basket}), partition=0)
+            producer.poll(0)
+            for message in reader.consume(100, 0.02):
+                if not message.error():
+                    screen.show(msgspec.json.decode(message.value() or b"", type=DeltaMessage))
+    producer.flush(1)
+
+
+def _pace(first: int, seconds: float, screen: Screen) -> Iterator[int]:
+    """How many more baskets are due, each time it is asked."""
+    yield first
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not screen.started:
+        if time.monotonic() > deadline:
+            raise RunError("the worker published nothing")
+        yield 0
+    started, sent = time.monotonic(), 0
+    while (elapsed := time.monotonic() - started) < seconds:
+        due = min(int(elapsed * _RATE) - sent, _RATE)
+        sent += due
+        yield due
+
+
+def _settings_for(cluster: Producer, window: int) -> Settings:
+    broker = next(iter(cluster.list_topics(timeout=10).brokers.values()))
+    # The mock makes a classic group wait three seconds before its first assignment.
+    kafka = KafkaSettings(f"{broker.host}:{broker.port}", client={"group.protocol": "consumer"})
+    settings = Settings(kafka=kafka, window=WindowSettings(window, _MIN_SUPPORT))
+    for topic in (*kafka.topics, settings.deltas.topic):
+        cluster.list_topics(topic, timeout=10)  # the mock has no admin API, but this creates it
+    return settings
+
+
+@contextlib.contextmanager
+def _working(settings: Settings, metrics: Metrics) -> Iterator[None]:
+    names = settings.deltas.topic, settings.input.dead_letter_topic
+    outputs = Outputs(*(Topic(name, 1, _MAX_BYTES) for name in names))
+    worker = Worker(settings, Cluster(settings.kafka), outputs, metrics)
+    with ThreadPoolExecutor() as threads:
+        running = threads.submit(worker.run)
+        try:
+            yield
+        finally:
+            worker.stop()
+            running.result()
+
+
+def _reader(settings: Settings) -> Consumer:
+    reader = Consumer(
+        {
+            "bootstrap.servers": settings.kafka.bootstrap_servers,
+            "group.id": "demo-reader",
+            "isolation.level": "read_committed",
+            "enable.auto.commit": False,
+            "fetch.wait.max.ms": 20,
+        }
+    )
+    reader.assign([TopicPartition(settings.deltas.topic, 0, OFFSET_BEGINNING)])
+    return reader

@@ -1,0 +1,45 @@
+"""`itemstream generate`."""
+
+import argparse
+import itertools
+import sys
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from itemstream.errors import UsageError
+from itemstream.records.files import FORMATS
+from itemstream.traffic.quest import Quest, quest_baskets
+
+_MAX_LENGTH = 10_000
+_MAX_PATTERN_ITEMS = 50_000_000
+
+
+def main(options: argparse.Namespace) -> None:
+    model = Quest(options.basket_length, options.pattern_length, options.items, options.patterns)
+    if max(model.basket_length, model.pattern_length) > _MAX_LENGTH:
+        raise UsageError(f"-T and -I can be at most {_MAX_LENGTH:,}")
+    if model.patterns * model.pattern_length > _MAX_PATTERN_ITEMS:
+        raise UsageError(f"-L times -I can be at most {_MAX_PATTERN_ITEMS:,}")
+    count = min(options.transactions, sys.maxsize)
+    baskets = itertools.islice(quest_baskets(model, options.seed), count)
+    suffix = options.output.suffix.lower() if options.output else ""
+    as_json = (options.format or FORMATS.get(suffix)) == "json"
+    lines = _json_lines(baskets) if as_json else _text_lines(baskets)
+    if not options.output:
+        sys.stdout.buffer.writelines(lines)
+        return
+    try:
+        output = options.output.open("wb")
+    except OSError as error:
+        raise UsageError(f"cannot write {options.output}: {error.strerror}") from None
+    with output:
+        output.writelines(lines)
+
+
+def _json_lines(baskets: Iterable[list[int]]) -> Iterator[bytes]:
+    return (msgspec.json.encode({"items": basket}) + b"\n" for basket in baskets)
+
+
+def _text_lines(baskets: Iterable[list[int]]) -> Iterator[bytes]:
+    return (f"{' '.join(map(str, basket))}\n".encode() for basket in baskets)

@@ -1,0 +1,36 @@
+"""Parse the command line, run the command's module, and turn failures into an exit status."""
+
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from itemstream.cli.arguments import make_parser
+from itemstream.errors import ItemstreamError, RunError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("itemstream").setLevel(logging.INFO)
+    try:
+        options = make_parser().parse_args(arguments)
+        # Imported only now, so that each command waits for its own libraries alone.
+        importlib.import_module(f"itemstream.cli.{options.command}").main(options)
+        sys.stdout.flush()
+    except ItemstreamError as error:
+        return _report(error)
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. Python must not flush to it again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        return _report(RunError(str(error)))
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0
+
+
+def _report(error: ItemstreamError) -> int:
+    print("itemstream:", *str(error).split(), file=sys.stderr)
+    return error.exit_status

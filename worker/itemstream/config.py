@@ -1,0 +1,113 @@
+"""Where settings come from: a TOML file, then the environment, then flags."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from itemstream.errors import UsageError
+from itemstream.settings import Settings
+
+_PREFIX = "ITEMSTREAM_"
+_CLIENT = "kafka.client."
+_THRESHOLDS = {"window.min_support", "window.min_count"}
+_DEFAULTS: dict[str, Any] = {
+    f"{section}.{key}": default
+    for section, values in msgspec.structs.asdict(Settings()).items()
+    for key, default in msgspec.structs.asdict(values).items()
+    if key != "client"
+}
+
+Layer = dict[str, Any]
+"""Values by dotted name."""
+
+
+def load_settings(path: Path | None, flags: Layer) -> Settings:
+    """Merge and check the settings. A flag whose value is None was not given."""
+    merged: Layer = {}
+    given = {name: value for name, value in flags.items() if value is not None}
+    for layer in (_read_file(path) if path else {}, _read_environment(os.environ), given):
+        # The two thresholds are one choice, so a later layer's replaces an earlier layer's.
+        if layer.keys() & _THRESHOLDS:
+            merged = {name: value for name, value in merged.items() if name not in _THRESHOLDS}
+        merged |= layer
+    try:
+        return msgspec.convert(_nest(merged), Settings, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$.")
+        problem = re.sub(r" \| null|`", "", problem)
+        raise UsageError(f"bad setting{place and ' in '}{place.rstrip('`')}: {problem}") from None
+
+
+def _read_file(path: Path) -> Layer:
+    try:
+        layer = dict(_flatten(tomllib.loads(path.read_text("utf-8-sig")), ""))
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+    for name in layer:
+        if not _is_known(name):
+            raise UsageError(f"unknown setting {name!r} in {path}; did you mean {_nearest(name)}?")
+    return layer
+
+
+def _flatten(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _read_environment(environment: Mapping[str, str]) -> Layer:
+    layer: Layer = {}
+    for variable, text in environment.items():
+        if not (variable.startswith(_PREFIX) and "__" in variable):
+            continue
+        name = variable.removeprefix(_PREFIX).lower().replace("__", ".")
+        if not _is_known(name):
+            nearest = _PREFIX + _nearest(name).upper().replace(".", "__")
+            raise UsageError(f"unknown setting {variable}; did you mean {nearest}?")
+        if name.startswith(_CLIENT):
+            layer[name.replace("_", ".")] = text
+        elif isinstance(_DEFAULTS[name], tuple):
+            layer[name] = _read_list(variable, text)
+        else:
+            layer[name] = text
+    return layer
+
+
+def _read_list(variable: str, text: str) -> list[str]:
+    if not text.startswith("["):
+        return [part.strip() for part in text.split(",") if part.strip()]
+    try:
+        return msgspec.json.decode(text, type=list[str])
+    except msgspec.DecodeError as error:
+        raise UsageError(f"{variable} is not a JSON list of strings: {error}") from None
+
+
+def _is_known(name: str) -> bool:
+    return name in _DEFAULTS or name.startswith(_CLIENT)
+
+
+def _nearest(name: str) -> str:
+    return difflib.get_close_matches(name, list(_DEFAULTS), n=1, cutoff=0)[0]
+
+
+def _nest(layer: Layer) -> dict[str, Any]:
+    sections: dict[str, Any] = {"kafka": {"client": {}}}
+    for name, value in layer.items():
+        if name.startswith(_CLIENT):
+            sections["kafka"]["client"][name.removeprefix(_CLIENT)] = value
+        else:
+            section, key = name.split(".")
+            sections.setdefault(section, {})[key] = value
+    return sections

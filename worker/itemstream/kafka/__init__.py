@@ -1,0 +1,1 @@
+"""The worker on Kafka: its poll loop, transactions, restore and topics."""

@@ -1,0 +1,113 @@
+"""How each Kafka client is configured."""
+
+import logging
+import uuid
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+
+from itemstream.errors import UsageError
+from itemstream.settings import KafkaSettings
+
+Client = TypeVar("Client")
+Properties = dict[str, Any]
+
+_log = logging.getLogger("librdkafka")
+
+# What the guarantee rests on, which `kafka.client` may therefore not set.
+_CONSUMER_FIXED = {
+    "isolation.level": "read_committed",
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "auto.offset.reset": "error",  # any other value skips lost input without a word
+    "enable.partition.eof": True,  # ends a restore whose last records are gone
+}
+_PRODUCER_FIXED = {"enable.idempotence": True}
+_RESERVED = {
+    *_CONSUMER_FIXED,
+    *_PRODUCER_FIXED,
+    "group.id",
+    "transactional.id",
+    "partition.assignment.strategy",  # the worker assigns incrementally
+}
+
+# KIP-848 groups take these from the broker, and librdkafka refuses them.
+_CLASSIC_DEFAULTS = {
+    "partition.assignment.strategy": "cooperative-sticky",
+    "session.timeout.ms": 10_000,
+}
+_CONSUMER_DEFAULTS = {
+    "group.protocol": "classic",
+    "fetch.queue.backoff.ms": 10,  # the default stalls a backlog for a second at a time
+    "fetch.wait.max.ms": 100,  # a waiting fetch also holds up a newly assigned partition
+    "topic.metadata.refresh.interval.ms": 10_000,  # notices new topics and partitions
+}
+_PRODUCER_DEFAULTS = {"compression.type": "lz4", "partitioner": "murmur2_random"}
+
+
+def admin_client(settings: KafkaSettings, on_error: Callable[[KafkaError], None]) -> AdminClient:
+    return _create(AdminClient, settings, {}, {"error_cb": on_error})
+
+
+def group_consumer(settings: KafkaSettings) -> Consumer:
+    classic = settings.client.get("group.protocol", "classic") == "classic"
+    defaults = _CONSUMER_DEFAULTS | (_CLASSIC_DEFAULTS if classic else {})
+    return _create(Consumer, settings, defaults, _CONSUMER_FIXED | {"group.id": settings.group})
+
+
+def plain_producer(settings: KafkaSettings, max_bytes: int) -> Producer:
+    defaults = _PRODUCER_DEFAULTS | {"message.max.bytes": max_bytes, "message.timeout.ms": 30_000}
+    return _create(Producer, settings, defaults, _PRODUCER_FIXED)
+
+
+def transactional_producer(settings: KafkaSettings, max_bytes: int) -> Producer:
+    """A producer with an id of its own. The group, not the id, fences a replaced worker."""
+    defaults = _PRODUCER_DEFAULTS | {"transaction.timeout.ms": 10_000}
+    fixed = {"transactional.id": f"{settings.group}-{uuid.uuid4()}", "message.max.bytes": max_bytes}
+    return _create(Producer, settings, defaults, _PRODUCER_FIXED | fixed)
+
+
+def send(producer: Producer, topic: str, **record: Any) -> None:
+    """Queue a record, waiting for room if need be."""
+    while True:
+        try:
+            producer.produce(topic, **record)
+        except BufferError:
+            producer.poll(0.05)
+        else:
+            return
+
+
+def _create(
+    kind: Callable[[Properties], Client],
+    settings: KafkaSettings,
+    defaults: Properties,
+    fixed: Properties,
+) -> Client:
+    for name in settings.client:
+        # librdkafka also takes topic properties, such as auto.offset.reset, under "topic.".
+        if name.removeprefix("topic.") in _RESERVED:
+            raise UsageError(
+                f"kafka.client may not set {name}: the worker depends on its own value"
+            )
+    common = {
+        "bootstrap.servers": settings.bootstrap_servers,
+        "client.id": "itemstream",
+        "logger": _log,
+    }
+    try:
+        return kind(common | defaults | settings.client | fixed)
+    except KafkaException as error:
+        raise UsageError(f"bad setting in kafka.client: {error.args[0].str()}") from None
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"bad setting in kafka.client: {error}") from None
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """One set of properties serves all clients, so each warns of those meant for another."""
+    return "CONFWARN" not in record.getMessage()
+
+
+_log.addFilter(_is_worth_logging)

@@ -1,0 +1,85 @@
+"""What one partition has made since its last commit."""
+
+import time
+from array import array
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from confluent_kafka import Message
+
+from itemstream.kafka.topics import Outputs
+from itemstream.messages import DeltaMessage
+from itemstream.metrics import Metrics
+from itemstream.records.decode import RecordError
+
+_MAX_PART_BYTES = 1_000_000
+"""Whatever the topic allows, parts stay within what any client takes by default."""
+
+_FRAMING_BYTES = 200
+"""More than Kafka adds to a record that is alone in its batch, headers' lengths aside."""
+
+_HEADER_FRAMING_BYTES = 10
+
+Headers = list[tuple[str, Any]]
+
+
+class Outbox:
+    """Messages wait here until a transaction commits, so an aborted one is simply sent again."""
+
+    def __init__(self, outputs: Outputs) -> None:
+        self.messages: list[dict[str, Any]] = []  # arguments for Producer.produce
+        self.records = self.tombstones = 0
+        self._outputs = outputs
+        self._deltas = 0
+        self._causes: Counter[str] = Counter()
+        self._timestamps = array("q")
+
+    def add_delta(self, delta: DeltaMessage, partition: int, timestamps: "array[int]") -> int:
+        """Add a delta and the timestamps of the records it covers. Returns its size in bytes."""
+        key, topic = delta.key(), self._outputs.deltas.name
+        limit = min(self._outputs.max_bytes, _MAX_PART_BYTES) - _FRAMING_BYTES - len(key)
+        parts = delta.encode_parts(limit)
+        self.messages += [
+            {"topic": topic, "partition": partition, "key": key, "value": part} for part in parts
+        ]
+        self._deltas += 1
+        self._timestamps += timestamps
+        return sum(map(len, parts))
+
+    def add_dead_letter(self, record: Message, error: RecordError) -> None:
+        """Add a record unchanged, or if it is too large for that, the start of its value."""
+        key, value = record.key(), record.value() or b""
+        ours = [
+            ("itemstream-cause", error.cause),
+            ("itemstream-error", str(error)),
+            ("itemstream-topic", record.topic()),
+            ("itemstream-partition", str(record.partition())),
+            ("itemstream-offset", str(record.offset())),
+            ("itemstream-timestamp", str(record.timestamp()[1])),
+        ]
+        headers: Headers = [*(record.headers() or ()), *ours]
+        room = self._outputs.max_bytes - _FRAMING_BYTES
+        if len(key or b"") + len(value) + _size_of(headers) > room:
+            headers = [*ours, ("itemstream-truncated", str(len(value)))]
+            key, value = None, value[: max(0, room - _size_of(headers))]
+        topic = self._outputs.dead_letters.name
+        self.messages.append({"topic": topic, "key": key, "value": value, "headers": headers})
+        self._causes[error.cause] += 1
+
+    def count_as_committed(self, metrics: Metrics) -> None:
+        metrics.records.inc(self.records)
+        metrics.tombstones.inc(self.tombstones)
+        metrics.deltas.inc(self._deltas)
+        for cause, count in self._causes.items():
+            metrics.dead_letters.labels(cause).inc(count)
+        # A record may have no timestamp (-1), or one from a clock that is ahead of ours.
+        timestamps = np.asarray(self._timestamps)
+        ages = time.time() - timestamps[timestamps >= 0] / 1000
+        metrics.record_to_commit.observe(np.maximum(ages, 0))
+
+
+def _size_of(headers: Headers) -> int:
+    texts = (text for header in headers for text in header if text)
+    size = sum(len(text.encode() if isinstance(text, str) else text) for text in texts)
+    return size + _HEADER_FRAMING_BYTES * len(headers)

@@ -1,0 +1,187 @@
+"""One assigned partition: restoring its window, then turning records into output.
+
+A task starts by *restoring*: it reads again the records that made up the last published window,
+and publishes nothing. If they are the same records under the same settings, the chain goes on.
+Otherwise it reads back far enough to fill the window, and the next delta is a reset.
+"""
+
+import bisect
+import logging
+import zlib
+from array import array
+from collections.abc import Callable
+from typing import Any
+
+from confluent_kafka import OFFSET_BEGINNING, Message, TopicPartition
+
+from itemstream.kafka.bookmark import Bookmark, fingerprint, read_bookmark
+from itemstream.kafka.outbox import Outbox
+from itemstream.kafka.topics import Outputs
+from itemstream.metrics import Metrics
+from itemstream.partition import Extent, Partition
+from itemstream.settings import Settings
+
+_log = logging.getLogger(__name__)
+
+
+class Task:
+    def __init__(
+        self,
+        committed: TopicPartition,
+        retained: range,
+        settings: Settings,
+        outputs: Outputs,
+        metrics: Metrics,
+    ) -> None:
+        self.topic, self.number = committed.topic, committed.partition
+        self.outbox = Outbox(outputs)
+        self.seek_to: int | None = None  # set while the consumer is not where the task needs it
+        self._settings, self._outputs, self._metrics = settings, outputs, metrics
+        self._fingerprint = fingerprint(settings)
+        self._earliest = retained.start
+        # Records below the position have had their dead letters and have been counted.
+        self._position = self._committed = self._first_unread(committed.offset, retained)
+        self._published: Extent | None = None  # the window of the last delta
+        self._timestamps = array("q")  # of accepted records that no delta covers yet
+        self._paced_until = 0.0
+
+        chain = zlib.crc32(f"{settings.kafka.group}:{self.topic}".encode()) + self.number
+        self._output_partition = chain % outputs.deltas.partitions
+        seq = 0
+        if bookmark := read_bookmark(committed.metadata):
+            seq = bookmark.seq
+            if bookmark.output_partition < outputs.deltas.partitions:
+                self._output_partition = bookmark.output_partition
+            if (bookmark.position, bookmark.settings) == (self._position, self._fingerprint):
+                self._published = bookmark.window
+        self._restore_until = self._published.last + 1 if self._published else self._position
+        self._restoring = committed.offset >= 0
+        first = self._published.first if self._published else self._position - settings.window.size
+        self._restore_from(first, seq)
+
+    def __str__(self) -> str:
+        return f"{self.topic}[{self.number}]"
+
+    def start_reading(self) -> TopicPartition:
+        """Where the consumer must go. Until this is called, the task ignores what it is given."""
+        offset, self.seek_to = self.seek_to or 0, None
+        # Retention may move the beginning at any moment.
+        start = offset if offset > self._earliest else OFFSET_BEGINNING
+        return TopicPartition(self.topic, self.number, start)
+
+    def take(self, records: list[Message]) -> None:
+        """Take the next records of the partition."""
+        if self._restoring:
+            cut = bisect.bisect_left(records, self._restore_until, key=_offset)
+            self._accept(records[:cut])
+            self.reach_end(_offset(records[-1]) + 1)
+            records = records[cut:]
+        if self.seek_to is None:
+            self._accept(records)
+
+    def reach_end(self, offset: int) -> None:
+        """All records below this offset have been given to `take`."""
+        if self._restoring and self.seek_to is None and offset >= self._restore_until:
+            self._finish_restore()
+
+    def make_delta(self, now: float, *, paced: bool) -> None:
+        """Put a delta in the outbox, if records are waiting for one and pacing allows it."""
+        if self._restoring or not self._partition.waiting:
+            return
+        if paced and now < self._paced_until:
+            return
+        with self._metrics.hop.time():
+            delta = self._partition.next_delta()
+        size = self.outbox.add_delta(delta, self._output_partition, self._timestamps)
+        self._published, self._timestamps = self._partition.extent, array("q")
+        limits = self._settings.deltas
+        pause = size / limits.max_bytes_per_second
+        self._paced_until = now + pause
+        self._metrics.pacing.inc(max(0, pause - limits.max_delay_ms / 1000))
+
+    @property
+    def has_uncommitted_work(self) -> bool:
+        return bool(self.outbox.messages) or self._position != self._committed
+
+    def offset_to_commit(self) -> TopicPartition:
+        bookmark = Bookmark(
+            position=self._position,
+            seq=self._partition.seq,
+            window=self._published,
+            settings=self._fingerprint,
+            output_partition=self._output_partition,
+        )
+        return TopicPartition(self.topic, self.number, self._position, bookmark.encode())
+
+    def after_commit(self) -> None:
+        self.outbox.count_as_committed(self._metrics)
+        self.outbox = Outbox(self._outputs)
+        self._committed = self._position
+
+    def _first_unread(self, committed: int, retained: range) -> int:
+        """A group without an offset starts at the earliest; one out of range, at the nearest."""
+        position = min(max(committed, retained.start), retained.stop)
+        if committed >= 0 and position != committed:
+            _log.warning(
+                "%s no longer has the group's offset %d; going on from %d",
+                self,
+                committed,
+                position,
+            )
+        return position
+
+    def _restore_from(self, offset: int, seq: int) -> None:
+        self._partition = Partition(self._settings, self.topic, self.number, seq)
+        self._restore_start = self.seek_to = max(offset, self._earliest)
+
+    def _finish_restore(self) -> None:
+        extent, capacity = self._partition.extent, self._settings.window.size
+        size = extent.size if extent else 0
+        if self._published and extent == self._published:
+            self._partition.resume()
+            _log.info("%s restored; its chain goes on at seq %d", self, self._partition.seq)
+        elif size < capacity and self._restore_start > self._earliest:
+            # Rejected records, markers and gaps use offsets too, so look back twice as far.
+            span = max(self._position - self._restore_start, capacity)
+            self._restore_from(self._restore_start - span, self._partition.seq)
+            return
+        elif size or self._partition.seq:
+            self._published = None
+            _log.warning(
+                "%s cannot go on from its last delta, because the settings, the group's offsets or "
+                "the retained input have changed; a reset follows, with %d record(s) restored",
+                self,
+                size,
+            )
+        self._restoring = False
+
+    def _accept(self, records: list[Message]) -> None:
+        seen = bisect.bisect_left(records, self._position, key=_offset)
+        if seen:
+            self._partition.accept(*_columns(_with_values(records[:seen])))
+        if seen < len(records):
+            self._accept_new(records[seen:])
+
+    def _accept_new(self, records: list[Message]) -> None:
+        kept = _with_values(records)
+        values, offsets, timestamps = _columns(kept)
+        rejections = self._partition.accept(values, offsets, timestamps)
+        for position, error in rejections:
+            self.outbox.add_dead_letter(kept[position], error)
+            timestamps[position] = -1
+        self._timestamps.fromlist(timestamps)
+        self.outbox.records += len(kept) - len(rejections)
+        self.outbox.tombstones += len(records) - len(kept)
+        self._position = _offset(records[-1]) + 1
+
+
+_offset: Callable[[Message], Any] = Message.offset
+
+
+def _with_values(records: list[Message]) -> list[Message]:
+    return [record for record in records if record.value() is not None]
+
+
+def _columns(records: list[Message]) -> tuple[list[Any], list[int], list[int]]:
+    timestamps = [timestamp for _kind, timestamp in map(Message.timestamp, records)]
+    return list(map(Message.value, records)), list(map(_offset, records)), timestamps

@@ -1,0 +1,146 @@
+"""The poll loop: read records, and once every `max_delay_ms` commit what they changed."""
+
+import itertools
+import logging
+import time
+from collections import defaultdict
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from itemstream.errors import RunError
+from itemstream.kafka.clients import group_consumer, transactional_producer
+from itemstream.kafka.task import Task
+from itemstream.kafka.topics import PATIENCE_SECONDS, Cluster, Outputs
+from itemstream.kafka.transactions import Transactions
+from itemstream.metrics import Metrics
+from itemstream.mining.miner import NewMoment
+from itemstream.settings import Settings
+
+_BATCH = 2000
+_LONGEST_POLL_SECONDS = 0.25  # how soon a stop is noticed
+
+_REFUSALS = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
+
+Key = tuple[str | None, int | None]  # topic and partition
+
+_log = logging.getLogger(__name__)
+
+
+class Worker:
+    """Tasks make output between transactions, so no transaction is open while mining or polling."""
+
+    def __init__(
+        self, settings: Settings, cluster: Cluster, outputs: Outputs, metrics: Metrics
+    ) -> None:
+        # Compile the kernels before joining the group, which would not wait for that.
+        NewMoment(1, min_count=1)
+        self._settings, self._outputs, self._metrics = settings, outputs, metrics
+        self._cluster = cluster
+        self._stopping = False
+        self._tasks: dict[Key, Task] = {}
+        self._consumer = group_consumer(settings.kafka)
+        producer = transactional_producer(settings.kafka, outputs.max_bytes)
+        self._transactions = Transactions(producer, lambda: self._stopping)
+
+    def stop(self) -> None:
+        """Have `run` publish what it has read and return. Safe in a signal handler or a thread."""
+        self._stopping = True
+
+    def run(self) -> None:
+        try:
+            self._subscribe()
+            while not self._stopping:
+                due = time.monotonic() + self._settings.deltas.max_delay_ms / 1000
+                while not self._stopping and (left := due - time.monotonic()) > 0:
+                    self._poll(min(left, _LONGEST_POLL_SECONDS))
+                self._publish(list(self._tasks.values()), paced=not self._stopping)
+        except KafkaException as error:
+            self._tasks.clear()
+            raise RunError(f"Kafka failed: {error.args[0].str()}") from None
+        except BaseException:
+            self._tasks.clear()  # they may be half way through a step, and must not be committed
+            raise
+        finally:
+            self._consumer.close()  # revokes, which publishes anything that is left
+
+    def _subscribe(self) -> None:
+        self._consumer.subscribe(
+            list(self._settings.kafka.topics),
+            on_assign=self._on_assign,
+            on_revoke=self._on_revoke,
+            on_lost=self._on_lost,
+        )
+
+    def _poll(self, timeout: float) -> None:
+        records: dict[Key, list[Message]] = defaultdict(list)
+        events = []
+        for message in self._consumer.consume(_BATCH, timeout):
+            if error := message.error():
+                events.append((message, error))
+            else:
+                records[message.topic(), message.partition()].append(message)
+        for key, batch in records.items():
+            if task := self._tasks.get(key):
+                task.take(batch)
+        for message, error in events:
+            self._on_event(message, error)
+        for task in self._tasks.values():
+            if task.seek_to is not None:
+                self._consumer.seek(task.start_reading())
+
+    def _on_event(self, message: Message, error: KafkaError) -> None:
+        code = error.code()
+        if code == KafkaError._PARTITION_EOF:
+            if task := self._tasks.get((message.topic(), message.partition())):
+                task.reach_end(message.offset() or 0)
+        elif code == KafkaError._AUTO_OFFSET_RESET:
+            # The partition has stopped, and only a new assignment starts it again. Assigning it
+            # here could be taken for the answer to a rebalance whose callback has yet to run.
+            _log.warning("%s[%s]: %s", message.topic(), message.partition(), error.str())
+            self._consumer.unsubscribe()
+            self._subscribe()
+        elif error.fatal() or code == KafkaError._FATAL or code in _REFUSALS:
+            raise RunError(f"cannot read from Kafka: {error.str()}")
+        elif code == KafkaError.UNKNOWN_TOPIC_OR_PART:
+            _log.warning("topic %s does not exist; waiting for it", message.topic())
+        else:
+            _log.warning("%s", error.str())
+
+    def _publish(self, tasks: list[Task], *, paced: bool) -> None:
+        now = time.monotonic()
+        for task in tasks:
+            task.make_delta(now, paced=paced)
+        tasks = [task for task in tasks if task.has_uncommitted_work]
+        if tasks and self._transactions.commit(
+            itertools.chain.from_iterable(task.outbox.messages for task in tasks),
+            [task.offset_to_commit() for task in tasks],
+            self._consumer.consumer_group_metadata(),
+        ):
+            for task in tasks:
+                task.after_commit()
+
+    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        offsets = consumer.committed(partitions, PATIENCE_SECONDS) if partitions else []
+        for committed in offsets:
+            if committed.error:
+                raise KafkaException(committed.error)
+        tasks = [
+            Task(committed, retained, self._settings, self._outputs, self._metrics)
+            for committed, retained in zip(offsets, self._cluster.retained(offsets), strict=True)
+        ]
+        self._tasks |= {(task.topic, task.number): task for task in tasks}
+        consumer.incremental_assign([task.start_reading() for task in tasks])
+        if tasks:
+            _log.info("assigned %s", ", ".join(map(str, tasks)))
+
+    def _on_revoke(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        """Publish while still the owner. If that aborts, the next owner does the work again."""
+        self._publish(self._drop(partitions), paced=False)
+
+    def _on_lost(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        if tasks := self._drop(partitions):
+            _log.warning("lost %s to another worker", ", ".join(map(str, tasks)))
+
+    def _drop(self, partitions: list[TopicPartition]) -> list[Task]:
+        keys = [(partition.topic, partition.partition) for partition in partitions]
+        return [self._tasks.pop(key) for key in keys if key in self._tasks]

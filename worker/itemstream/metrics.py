@@ -1,0 +1,94 @@
+"""The worker's Prometheus metrics. No item text ever appears in one."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from prometheus_client import CollectorRegistry, Counter, Histogram, start_http_server
+from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from itemstream.errors import RunError
+from itemstream.records.decode import Cause
+from itemstream.settings import MetricsSettings
+
+_HOP_BUCKETS = (1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10)
+_LATENCY_BUCKETS = (0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2.5, 10, 60, 300, 3600)
+
+
+class BulkHistogram(Collector):
+    """A histogram that observes a whole array at once. One call a record would slow the worker."""
+
+    def __init__(self, name: str, documentation: str, buckets: Sequence[float]) -> None:
+        self._name, self._documentation = name, documentation
+        self._bounds = np.array([*buckets, np.inf])
+        self._totals = np.zeros(len(self._bounds), np.int64), 0.0
+
+    def observe(self, values: NDArray[np.float64]) -> None:
+        counts, total = self._totals
+        added = np.bincount(np.searchsorted(self._bounds, values), minlength=len(counts))
+        # One assignment, so that a scrape on another thread sees counts and a sum that agree.
+        self._totals = counts + added, total + float(values.sum())
+
+    def collect(self) -> Iterator[HistogramMetricFamily]:
+        counts, total = self._totals
+        buckets = list(zip(map(floatToGoString, self._bounds), counts.cumsum(), strict=True))
+        yield HistogramMetricFamily(self._name, self._documentation, buckets, total)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        self.hop = Histogram(
+            "itemstream_hop_seconds",
+            "Time to move one partition's window and list what changed.",
+            buckets=_HOP_BUCKETS,
+            registry=registry,
+        )
+        self.record_to_commit = BulkHistogram(
+            "itemstream_record_to_commit_seconds",
+            "Time from an accepted record's timestamp to the commit of the delta that covers it.",
+            _LATENCY_BUCKETS,
+        )
+        registry.register(self.record_to_commit)
+        self.records = Counter(
+            "itemstream_records", "Accepted records whose offsets are committed.", registry=registry
+        )
+        self.tombstones = Counter(
+            "itemstream_tombstones", "Records without a value, skipped.", registry=registry
+        )
+        self.dead_letters = Counter(
+            "itemstream_dead_letters", "Dead letters committed.", ["cause"], registry=registry
+        )
+        for cause in get_args(Cause):
+            self.dead_letters.labels(cause)
+        self.deltas = Counter("itemstream_deltas", "Deltas committed.", registry=registry)
+        self.pacing = Counter(
+            "itemstream_pacing_delay_seconds",
+            "Time beyond max_delay_ms for which max_bytes_per_second has held deltas back.",
+            registry=registry,
+        )
+
+    @contextmanager
+    def served(self, settings: MetricsSettings) -> Iterator[str | None]:
+        """Answer scrapes for as long as the block lasts, and give the URL."""
+        address = settings.address()
+        if address is None:
+            yield None
+            return
+        host, port = address
+        try:
+            server, _ = start_http_server(port, host, self.registry)
+        except OSError as error:
+            raise RunError(
+                f"cannot serve metrics on {settings.listen}: {error.strerror}; "
+                "set metrics.listen to another address"
+            ) from None
+        with server:
+            try:
+                yield f"http://{settings.listen.rpartition(':')[0]}:{server.server_port}/metrics"
+            finally:
+                server.shutdown()

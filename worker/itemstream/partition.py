@@ -1,0 +1,103 @@
+"""One input partition: records in, deltas out. It does no I/O and has no clock."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from itemstream.messages import DeltaMessage, Removal
+from itemstream.mining.miner import NewMoment
+from itemstream.records.decode import RecordError, make_decoder
+from itemstream.settings import Settings
+
+
+class Rejection(NamedTuple):
+    position: int  # among the records given to `accept`
+    error: RecordError
+
+
+class Extent(msgspec.Struct, frozen=True):
+    """Which records a window holds. A log never changes a record, so this identifies them."""
+
+    first: int
+    last: int
+    size: int
+
+
+class Partition:
+    """Collects accepted records, and moves the window over all of them in one hop a delta."""
+
+    def __init__(self, settings: Settings, topic: str, number: int, seq: int = 0) -> None:
+        self.seq = seq  # of the next delta
+        self.waiting = 0  # accepted records that no delta covers yet
+        self._chain = settings.kafka.group, topic, number
+        self._decode = make_decoder(settings.input)
+        self._miner = NewMoment(settings.window.size, min_count=settings.window.threshold())
+        self._entering: deque[list[str]] = deque(maxlen=settings.window.size)
+        self._offsets: deque[int] = deque(maxlen=settings.window.size)
+        self._timestamp: int | None = None
+        self._must_reset = True
+
+    @property
+    def extent(self) -> Extent | None:
+        """The window as the next delta will have it."""
+        offsets = self._offsets
+        return Extent(offsets[0], offsets[-1], len(offsets)) if offsets else None
+
+    def accept(
+        self, values: Sequence[bytes], offsets: Sequence[int], timestamps: Sequence[int] | None
+    ) -> list[Rejection]:
+        """Take records in offset order, and return those that cannot be read."""
+        rejections = []
+        decode, enter, note = self._decode, self._entering.append, self._offsets.append
+        newest = None
+        for position, value in enumerate(values):
+            try:
+                enter(decode(value))
+            except RecordError as error:
+                rejections.append(Rejection(position, error.with_traceback(None)))
+            else:
+                note(offsets[position])
+                newest = position
+        if timestamps and newest is not None:
+            self._timestamp = timestamps[newest]
+        self.waiting += len(values) - len(rejections)
+        return rejections
+
+    def resume(self) -> None:
+        """Go on from a delta that is already published, and that covers all records so far."""
+        self._miner.update(self._take_entering())
+        self._must_reset = False
+
+    def next_delta(self) -> DeltaMessage:
+        """Hop, and describe the net change: as a reset if there is no delta to go on from."""
+        miner = self._miner
+        delta = miner.update(self._take_entering())
+        group, topic, number = self._chain
+        message = DeltaMessage(
+            group=group,
+            topic=topic,
+            partition=number,
+            seq=self.seq,
+            reset=self._must_reset,
+            offset=self._offsets[-1] if self._offsets else None,
+            timestamp=self._timestamp,
+            window=miner.window,
+            size=len(self._offsets),
+            min_count=miner.min_count,
+        )
+        if self._must_reset:
+            message.added = miner.entries()
+        else:
+            message.added, message.changed = delta.added, delta.changed
+            message.removed = [Removal(entry.items, entry.reason) for entry in delta.removed]
+        self.seq += 1
+        self._must_reset = False
+        return message
+
+    def _take_entering(self) -> list[list[str]]:
+        entering = list(self._entering)
+        self._entering.clear()
+        self.waiting = 0
+        return entering

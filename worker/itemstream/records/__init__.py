@@ -1,0 +1,1 @@
+"""Bytes and files in, transactions out."""

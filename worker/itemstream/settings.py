@@ -1,0 +1,103 @@
+"""Every setting, with its default and what makes it valid. See docs/settings.md."""
+
+import re
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+from itemstream.mining.threshold import resolve_min_count
+
+DEFAULT_MIN_SUPPORT = 0.01
+
+Text = Annotated[str, Meta(min_length=1)]
+Format = Literal["json", "text"]
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class KafkaSettings(Section, frozen=True):
+    bootstrap_servers: Text = "localhost:9092"
+    group: Text = "itemstream"
+    topics: Annotated[tuple[str, ...], Meta(min_length=1)] = ("transactions",)
+    client: dict[str, str | bool | int | float] = field(default_factory=dict)
+
+
+class InputSettings(Section, frozen=True):
+    format: Format = "json"
+    items: Text = "items"
+    fields: tuple[Text, ...] = ()
+    id: str = "id"
+    dead_letter_topic: str = "itemstream-dead-letters"
+
+    def __post_init__(self) -> None:
+        if self.fields and self.format != "json":
+            raise ValueError(f"{self.format} records have no fields to take items from")
+
+
+class WindowSettings(Section, frozen=True):
+    size: int = 10_000
+    min_support: float | None = None
+    min_count: int | None = None
+
+    def __post_init__(self) -> None:
+        self.threshold()
+
+    def threshold(self) -> int:
+        """The count from which an itemset is frequent."""
+        neither = self.min_support is None and self.min_count is None
+        support = DEFAULT_MIN_SUPPORT if neither else self.min_support
+        return resolve_min_count(self.size, support, self.min_count)
+
+
+class DeltaSettings(Section, frozen=True):
+    topic: str = "itemset-deltas"
+    snapshot_topic: str = "itemset-snapshots"
+    max_delay_ms: Annotated[int, Meta(ge=1)] = 100
+    max_bytes_per_second: Annotated[int, Meta(ge=1)] = 4_000_000
+    enabled: bool = True
+
+    def __post_init__(self) -> None:
+        if not self.enabled:
+            raise ValueError("with enabled = false there would be nothing to publish")
+
+
+class StateSettings(Section, frozen=True):
+    topic: str | None = None
+
+
+class MetricsSettings(Section, frozen=True):
+    listen: str = "127.0.0.1:9464"
+
+    def __post_init__(self) -> None:
+        self.address()
+
+    def address(self) -> tuple[str, int] | None:
+        if not self.listen:
+            return None
+        match = re.fullmatch(r"\[?(.+?)\]?:(\d{1,5})", self.listen)
+        if not match or int(match[2]) > 65_535:
+            raise ValueError(f'listen must be "host:port", or "" for none, not {self.listen!r}')
+        return match[1], int(match[2])
+
+
+class Settings(Section, frozen=True):
+    kafka: KafkaSettings = field(default_factory=KafkaSettings)
+    input: InputSettings = field(default_factory=InputSettings)
+    window: WindowSettings = field(default_factory=WindowSettings)
+    deltas: DeltaSettings = field(default_factory=DeltaSettings)
+    state: StateSettings = field(default_factory=StateSettings)
+    metrics: MetricsSettings = field(default_factory=MetricsSettings)
+
+    def __post_init__(self) -> None:
+        topics = [*self.kafka.topics, self.deltas.topic, self.input.dead_letter_topic]
+        for topic in topics:
+            if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", topic):
+                raise ValueError(f"{topic!r} is not a topic name: use letters, digits, . _ and -")
+            if topics.count(topic) > 1:
+                raise ValueError(
+                    f"topic {topic!r} is named twice among kafka.topics, deltas.topic "
+                    "and input.dead_letter_topic"
+                )

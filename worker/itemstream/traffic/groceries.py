@@ -1,0 +1,33 @@
+"""The demo's shop: steady habits, impulse buys, and a spell of barbecue weather now and then."""
+
+import itertools
+import random
+from collections.abc import Iterator
+
+_HABITS = {
+    ("bread", "butter"): 0.16,
+    ("coffee", "milk"): 0.14,
+    ("parmesan", "pasta", "tomatoes"): 0.11,
+    ("beer", "crisps"): 0.12,
+    ("bananas", "oats", "yogurt"): 0.10,
+    ("bacon", "eggs"): 0.10,
+    ("cheese", "wine"): 0.09,
+}
+_BARBECUE, _BARBECUE_SHARE = ("charcoal", "ketchup", "sausages"), 0.20
+_IMPULSES = (
+    *("apples", "carrots", "chocolate", "lemons", "onions", "rice", "soap", "tea"),
+    *itertools.chain(*_HABITS, _BARBECUE),
+)
+
+
+def grocery_baskets(period: int) -> Iterator[list[str]]:
+    """An endless stream. In each `period` baskets, the barbecue lasts from 40% to 70% through."""
+    chance = random.Random(0)
+    for number in itertools.count():
+        basket = set(chance.sample(_IMPULSES, chance.randint(1, 3)))
+        for habit, share in _HABITS.items():
+            if chance.random() < share:
+                basket.update(habit)
+        if 0.4 <= number % period / period < 0.7 and chance.random() < _BARBECUE_SHARE:
+            basket.update(_BARBECUE)
+        yield sorted(basket)

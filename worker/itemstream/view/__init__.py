@@ -1,0 +1,1 @@
+"""The reading side: an ordinary consumer of the output topics."""
