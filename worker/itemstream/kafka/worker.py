@@ -120,18 +120,30 @@ class Worker:
                 task.after_commit()
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        offsets = consumer.committed(partitions, PATIENCE_SECONDS) if partitions else []
-        for committed in offsets:
-            if committed.error:
-                raise KafkaException(committed.error)
         tasks = [
             Task(committed, retained, self._settings, self._outputs, self._metrics)
-            for committed, retained in zip(offsets, self._cluster.retained(offsets), strict=True)
+            for committed, retained in self._look_up(partitions)
         ]
         self._tasks |= {(task.topic, task.number): task for task in tasks}
         consumer.incremental_assign([task.start_reading() for task in tasks])
         if tasks:
             _log.info("assigned %s", ", ".join(map(str, tasks)))
+
+    def _look_up(self, partitions: list[TopicPartition]) -> list[tuple[TopicPartition, range]]:
+        """Each partition's committed offset and retained offsets, once the brokers can say."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while partitions:
+            try:
+                offsets = self._consumer.committed(partitions, PATIENCE_SECONDS)
+                if errors := [committed.error for committed in offsets if committed.error]:
+                    raise KafkaException(errors[0])
+                return list(zip(offsets, self._cluster.retained(offsets), strict=True))
+            except KafkaException as error:
+                if self._stopping or time.monotonic() > deadline:
+                    raise
+                _log.warning("waiting for Kafka: %s", error.args[0].str())
+                time.sleep(1)
+        return []
 
     def _on_revoke(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:
         """Publish while still the owner. If that aborts, the next owner does the work again."""

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+PORT ?= 9092
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo install test lint kafka bench
+
+demo: install
+	@$(BIN)/itemstream demo
+
+install: .venv/has-runtime
+
+test: .venv/has-dev
+	$(BIN)/pytest
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+kafka:
+	@PYTHONPATH=tests exec $(PYTHON) -m broker.local $(PORT)
+
+bench: .venv/has-bench
+	$(BIN)/python benchmarks/miner.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/worker.py
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"itemstream needs Python 3.11 or later; name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-runtime: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[$*]'
+	@touch $@
