@@ -131,6 +131,8 @@ class Trial:
         self.wait_until_committed()
         self._reader.assign([TopicPartition(f"{self.name}-out", 0, 0)])
         first, covered, sent_at, waits = self.sent, 0, [], []
+        while covered < first:
+            covered = covered_by(self._reader.poll(60), covered)
         started, cpu = time.monotonic(), cpu_seconds(self._process)
         while len(waits) < RATE * RATE_SECONDS:
             now = time.monotonic()

@@ -1,5 +1,6 @@
 """Parse the command line, run the command's module, and turn failures into an exit status."""
 
+import gc
 import importlib
 import logging
 import os
@@ -17,7 +18,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = make_parser().parse_args(arguments)
         # Imported only now, so that each command waits for its own libraries alone.
-        importlib.import_module(f"itemstream.cli.{options.command}").main(options)
+        command = importlib.import_module(f"itemstream.cli.{options.command}")
+        # Records come and go as lists without cycles, so frequent collections would find nothing.
+        gc.freeze()
+        gc.set_threshold(100_000)
+        command.main(options)
         sys.stdout.flush()
     except ItemstreamError as error:
         return _report(error)

@@ -1,5 +1,6 @@
 """How kernels are compiled and cached."""
 
+import contextlib
 import functools
 import zlib
 from collections.abc import Callable
@@ -54,7 +55,9 @@ def native(function: Function) -> Function:
     """
     # The cache is keyed by this name, and would not notice an edit to a callee in another file.
     function.__qualname__ += f"_{_fingerprint():08x}"
-    dispatcher = numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    with contextlib.suppress(RuntimeError):  # no folder is writable, so each start compiles
+        dispatcher.enable_caching()
     return cast("Function", dispatcher.compile(_signature(function)))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from decimal import Decimal
+from fractions import Fraction
 from numbers import Integral, Real
 
 MAX_WINDOW = 100_000_000
@@ -25,9 +26,9 @@ def resolve_min_count(window: int, min_support: float | None, min_count: int | N
         return int(min_count)
     if min_support is None:
         raise ValueError("give min_support or min_count")
-    if not (isinstance(min_support, Real) and 0 < min_support <= 1):
+    if not (isinstance(min_support, Real | Decimal) and 0 < min_support <= 1):
         raise ValueError(
             f"min_support must be above 0 and at most 1 (0.01 is 1%), not {min_support!r}"
         )
     # In binary floating point, 0.28 * 25 is just over 7.
-    return math.ceil(Decimal(str(min_support)) * int(window))
+    return math.ceil(Fraction(str(min_support)) * int(window))

@@ -15,8 +15,6 @@ Decoder = Callable[[bytes], list[str]]
 MAX_EXPONENT = 400
 """Numbers are written out in full, so 1e999999999 must not be. Every double is within this."""
 
-_TEXT, _TEXT_AND_INTEGERS = frozenset({str}), frozenset({str, int})
-
 
 class RecordError(Exception):
     """A record cannot be read. The message names the place but never quotes the record."""
@@ -41,10 +39,10 @@ def decode_text(value: bytes) -> list[str]:
     return text.split()
 
 
-class _Number(str):
+class _Number(msgspec.Struct):
     """A JSON number with a fraction or exponent, as written: a float would round it."""
 
-    __slots__ = ()
+    literal: str
 
 
 class _JsonDecoder:
@@ -110,15 +108,21 @@ def _describe(error: Exception) -> str:
 
 
 def _spell_all(values: list[Any], place: str) -> list[str]:
-    kinds = set(map(type, values))
-    if kinds <= _TEXT_AND_INTEGERS and "" not in values:
-        return values if kinds == _TEXT else list(map(str, values))
+    if values and type(values[0]) is str and all(values):
+        try:
+            "".join(values)  # the quickest test that all of them are strings
+        except TypeError:
+            pass
+        else:
+            return values
+    elif set(map(type, values)) == {int}:
+        return list(map(str, values))
     return [_spell(value, place) for value in values if value not in (None, "")]
 
 
 def _spell(value: object, place: str) -> str:
     if isinstance(value, _Number):
-        return _spell_number(value, place)
+        return _spell_number(value.literal, place)
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, str | int):
