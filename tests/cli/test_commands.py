@@ -38,7 +38,11 @@ def test_a_mistake_gets_one_line(itemstream, tmp_path, command, complaint):
 
 @pytest.mark.parametrize(
     ("name", "complaint"),
-    [("NO_SUCH", 'property: "no.such"'), ("ISOLATION_LEVEL", "may not set isolation.level")],
+    [
+        ("NO_SUCH", 'property: "no.such"'),
+        ("ISOLATION_LEVEL", "may not set isolation.level"),
+        ("BOOTSTRAP_SERVERS", "use kafka.bootstrap_servers"),
+    ],
 )
 def test_a_bad_client_property_gets_one_line(itemstream, monkeypatch, name, complaint):
     monkeypatch.setenv(f"ITEMSTREAM_KAFKA__CLIENT__{name}", "hunter2")

@@ -101,7 +101,7 @@ def test_a_larger_window_is_filled_from_further_back_and_announced_by_a_reset(ri
     rig.send([record for basket in SENT[:200] for record in (None, None, None, basket)])
     _, before = run_until(rig, 799)
     worker = rig.start(**SMALL | {"window__size": 120})
-    worker.wait_for_log("a reset follows")
+    worker.wait_for_log("is a reset")
     rig.send(SENT[200:201])
     chain = rig.chain(until=800)
     assert resets(chain) == [0, len(before)]
@@ -120,7 +120,7 @@ def test_offsets_moved_by_an_operator_give_a_reset_over_the_right_window(rig):
     assert (len(resets(chain)), chain[-1][1]) == (2, closed_itemsets(SENT[250:300], 4))
 
 
-@pytest.mark.parametrize(("deleted", "warning"), [(90, "a reset follows"), (105, "no longer has")])
+@pytest.mark.parametrize(("deleted", "warning"), [(90, "is a reset"), (105, "no longer has")])
 def test_deleted_input_gives_a_warning_and_a_reset_over_what_is_left(rig, deleted, warning):
     rig.create(rig.input)
     rig.send(SENT[:100])
@@ -145,3 +145,15 @@ def test_input_deleted_under_a_running_worker_gives_a_warning_and_a_reset(rig):
     chain = rig.chain(until=199)
     assert (len(resets(chain)), chain[-1][1]) == (2, closed_itemsets(SENT[170:200], 4))
     assert "no longer has" in worker.log()
+
+
+def test_a_deleted_delta_topic_stops_the_worker_and_a_new_one_starts_with_a_reset(rig):
+    rig.create(rig.input)
+    rig.send(SENT[:100])
+    worker = rig.start(**SMALL)
+    wait_for(lambda: worker.metrics()[("itemstream_records_total",)] == 100)
+    rig.admin.delete_topics([rig.deltas])[rig.deltas].result()
+    assert worker.process.wait(60) == 1
+    assert f"topic {rig.deltas} was deleted" in worker.log()
+    _, chain = run_until(rig, 99)
+    assert [answer for _, answer in chain] == [closed_itemsets(SENT[50:100], 4)]

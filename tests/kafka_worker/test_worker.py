@@ -88,6 +88,19 @@ def test_a_dead_letter_is_whole_if_it_fits_and_leaves_a_trace_if_not(rig):
     assert dict(cut.headers())["itemstream-truncated"] == b"2000001"
 
 
+def test_a_record_whose_items_could_not_fit_in_a_delta_is_a_dead_letter(rig):
+    rig.create(rig.input)
+    rig.create(rig.deltas, config={"max.message.bytes": 2000})
+    lengths = range(1000, 2000, 25)
+    rig.send([*(["x" * length] for length in lengths), "a"])
+    rig.start(window__min_count=1, kafka__client__compression_type="none")
+    delta, answer = rig.chain(until=len(lengths))[-1]
+    assert frozenset(["x" * 1000]) in answer
+    rejected = len(lengths) + 1 - delta["size"]
+    letters = wait_for(lambda: len(found := rig.read(rig.dead)) == rejected and found)
+    assert {dict(letter.headers())["itemstream-cause"] for letter in letters} == {b"too-large"}
+
+
 def test_deltas_are_cut_to_fit_their_topic(rig):
     rig.create(rig.input)
     rig.create(rig.deltas, partitions=4, config={"max.message.bytes": 2000})
@@ -163,11 +176,15 @@ def test_a_missing_input_topic_is_waited_for(rig):
     assert rig.chain(until=0)[0][0]["size"] == 1
 
 
-def test_a_compacted_delta_topic_is_refused(rig):
-    rig.create(rig.deltas, config={"cleanup.policy": "compact"})
+@pytest.mark.parametrize(
+    ("config", "complaint"),
+    [({"cleanup.policy": "compact"}, "is compacted"), ({"max.message.bytes": 500}, "are limited")],
+)
+def test_an_unfit_delta_topic_is_refused(rig, config, complaint):
+    rig.create(rig.deltas, config=config)
     worker = rig.start()
     assert worker.process.wait(60) == 2
-    assert f"topic {rig.deltas} is compacted" in worker.log().splitlines()[-1]
+    assert f"topic {rig.deltas} {complaint}" in worker.log().splitlines()[-1]
 
 
 def test_a_metrics_port_in_use_is_named(rig):

@@ -71,6 +71,7 @@ def test_client_properties_quoted_dotted_or_from_the_environment(load, monkeypat
         ("deltas.max_delay_ms = -1", "deltas.max_delay_ms"),
         ("deltas.enabled = false", "nothing to publish"),
         ("input.format = 'xml'", "input.format"),
+        ("input.fields = ['a\"b']", "has a quote"),
         ("metrics.listen = '9464'", "host:port"),
         ("[window\n", "not valid TOML.*line 1"),
     ],

@@ -62,6 +62,14 @@ def test_rejections(value, cause, detail):
     assert caught.value.cause == cause
 
 
+def test_items_are_measured_as_a_delta_would_write_them():
+    decode = make_decoder(InputSettings(), room=500)
+    assert len(decode(b"[1e400, 1e400]")) == 2
+    with pytest.raises(RecordError, match="the items take 808 bytes") as caught:
+        decode(b"[1e400, 1e399]")
+    assert caught.value.cause == "too-large"
+
+
 def test_text():
     assert decode(b" tea\tjam  007\n", format="text") == ["tea", "jam", "007"]
     for encoding in ("latin-1", "utf-16-le"):

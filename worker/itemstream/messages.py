@@ -6,6 +6,9 @@ import msgspec
 
 from itemstream.mining.entry import Entry, Reason
 
+ENVELOPE_BYTES = 400
+"""More than a part with one entry takes, beyond that entry's items and the chain's name."""
+
 _encode = msgspec.json.Encoder().encode
 
 
@@ -40,7 +43,7 @@ class DeltaMessage(msgspec.Struct, kw_only=True):
         return _encode(self)
 
     def encode_parts(self, max_bytes: int) -> list[bytes]:
-        """As few parts as fit in `max_bytes` each. An entry too large for that gets its own."""
+        """As few parts as fit in `max_bytes` each. Each entry must fit by itself."""
         whole = self.encode()
         if len(whole) <= max_bytes:
             return [whole]

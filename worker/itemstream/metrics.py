@@ -82,9 +82,9 @@ class Metrics:
         host, port = address
         try:
             server, _ = start_http_server(port, host, self.registry)
-        except OSError as error:
+        except (OSError, UnicodeError) as error:
             raise RunError(
-                f"cannot serve metrics on {settings.listen}: {error.strerror}; "
+                f"cannot serve metrics on {settings.listen}: {error}; "
                 "set metrics.listen to another address"
             ) from None
         with server:

@@ -28,11 +28,14 @@ class Extent(msgspec.Struct, frozen=True):
 class Partition:
     """Collects accepted records, and moves the window over all of them in one hop a delta."""
 
-    def __init__(self, settings: Settings, topic: str, number: int, seq: int = 0) -> None:
+    def __init__(
+        self, settings: Settings, topic: str, number: int, seq: int = 0, room: int | None = None
+    ) -> None:
+        """If deltas must fit in messages, `room` is the most that an entry's items may take."""
         self.seq = seq  # of the next delta
         self.waiting = 0  # accepted records that no delta covers yet
         self._chain = settings.kafka.group, topic, number
-        self._decode = make_decoder(settings.input)
+        self._decode = make_decoder(settings.input, room)
         self._miner = NewMoment(settings.window.size, min_count=settings.window.threshold())
         self._entering: deque[list[str]] = deque(maxlen=settings.window.size)
         self._offsets: deque[int] = deque(maxlen=settings.window.size)

@@ -33,6 +33,9 @@ class InputSettings(Section, frozen=True):
     dead_letter_topic: str = "itemstream-dead-letters"
 
     def __post_init__(self) -> None:
+        for path in (self.items, *self.fields):
+            if re.search(r'["\\\x00-\x1f]', path):
+                raise ValueError(f"the path {path!r} has a quote, backslash or control character")
         if self.fields and self.format != "json":
             raise ValueError(f"{self.format} records have no fields to take items from")
 

@@ -30,14 +30,14 @@ def read_bookmark(metadata: str | None) -> Bookmark | None:
         return None
 
 
-def fingerprint(settings: Settings) -> int:
-    """A checksum of the settings that must stay the same for a chain to go on without a reset."""
+def fingerprint(settings: Settings, delta_topic_id: str) -> int:
+    """A checksum of what must stay the same for a chain to go on without a reset."""
     shaping = (
         settings.input.format,
         settings.input.items,
         sorted(set(settings.input.fields)),
         settings.window.size,
         settings.window.threshold(),
-        settings.deltas.topic,
+        delta_topic_id,
     )
     return zlib.crc32(msgspec.json.encode(shaping))

@@ -48,7 +48,16 @@ _PRODUCER_DEFAULTS = {"compression.type": "lz4", "partitioner": "murmur2_random"
 
 
 def admin_client(settings: KafkaSettings, on_error: Callable[[KafkaError], None]) -> AdminClient:
-    return _create(AdminClient, settings, {}, {"error_cb": on_error})
+    fixed = {"error_cb": on_error, "allow.auto.create.topics": False}
+    return _create(AdminClient, settings, {}, fixed)
+
+
+def max_record_bytes(settings: KafkaSettings) -> int:
+    """The user's limit on what producers send, or else the most that librdkafka takes."""
+    text = str(settings.client.get("message.max.bytes", 10**9))
+    if not text.isdecimal():
+        raise UsageError(f"kafka.client's message.max.bytes must be a whole number, not {text!r}")
+    return int(text)
 
 
 def group_consumer(settings: KafkaSettings) -> Consumer:
@@ -58,8 +67,8 @@ def group_consumer(settings: KafkaSettings) -> Consumer:
 
 
 def plain_producer(settings: KafkaSettings, max_bytes: int) -> Producer:
-    defaults = _PRODUCER_DEFAULTS | {"message.max.bytes": max_bytes, "message.timeout.ms": 30_000}
-    return _create(Producer, settings, defaults, _PRODUCER_FIXED)
+    defaults = _PRODUCER_DEFAULTS | {"message.timeout.ms": 30_000}
+    return _create(Producer, settings, defaults, _PRODUCER_FIXED | {"message.max.bytes": max_bytes})
 
 
 def transactional_producer(settings: KafkaSettings, max_bytes: int) -> Producer:
@@ -87,6 +96,8 @@ def _create(
     fixed: Properties,
 ) -> Client:
     for name in settings.client:
+        if name in ("bootstrap.servers", "metadata.broker.list"):
+            raise UsageError(f"kafka.client may not set {name}: use kafka.bootstrap_servers")
         # librdkafka also takes topic properties, such as auto.offset.reset, under "topic.".
         if name.removeprefix("topic.") in _RESERVED:
             raise UsageError(

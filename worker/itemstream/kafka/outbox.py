@@ -38,8 +38,7 @@ class Outbox:
     def add_delta(self, delta: DeltaMessage, partition: int, timestamps: "array[int]") -> int:
         """Add a delta and the timestamps of the records it covers. Returns its size in bytes."""
         key, topic = delta.key(), self._outputs.deltas.name
-        limit = min(self._outputs.max_bytes, _MAX_PART_BYTES) - _FRAMING_BYTES - len(key)
-        parts = delta.encode_parts(limit)
+        parts = delta.encode_parts(part_bytes(self._outputs, key))
         self.messages += [
             {"topic": topic, "partition": partition, "key": key, "value": part} for part in parts
         ]
@@ -58,7 +57,7 @@ class Outbox:
             ("itemstream-offset", str(record.offset())),
             ("itemstream-timestamp", str(record.timestamp()[1])),
         ]
-        headers: Headers = [*(record.headers() or ()), *ours]
+        headers: Headers = [*_headers_of(record), *ours]
         room = self._outputs.max_bytes - _FRAMING_BYTES
         if len(key or b"") + len(value) + _size_of(headers) > room:
             headers = [*ours, ("itemstream-truncated", str(len(value)))]
@@ -77,6 +76,19 @@ class Outbox:
         timestamps = np.asarray(self._timestamps)
         ages = time.time() - timestamps[timestamps >= 0] / 1000
         metrics.record_to_commit.observe(np.maximum(ages, 0))
+
+
+def part_bytes(outputs: Outputs, key: bytes) -> int:
+    """The most that one part of a delta may take."""
+    return min(outputs.max_bytes, _MAX_PART_BYTES) - _FRAMING_BYTES - len(key)
+
+
+def _headers_of(record: Message) -> Headers:
+    try:
+        headers: Any = record.headers()
+    except (SystemError, UnicodeDecodeError):  # the client has no way to give such a name
+        return [("itemstream-headers-dropped", "a header's name is not UTF-8")]
+    return list(headers or ())
 
 
 def _size_of(headers: Headers) -> int:

@@ -15,8 +15,9 @@ from typing import Any
 from confluent_kafka import OFFSET_BEGINNING, Message, TopicPartition
 
 from itemstream.kafka.bookmark import Bookmark, fingerprint, read_bookmark
-from itemstream.kafka.outbox import Outbox
+from itemstream.kafka.outbox import Outbox, part_bytes
 from itemstream.kafka.topics import Outputs
+from itemstream.messages import ENVELOPE_BYTES
 from itemstream.metrics import Metrics
 from itemstream.partition import Extent, Partition
 from itemstream.settings import Settings
@@ -37,7 +38,7 @@ class Task:
         self.outbox = Outbox(outputs)
         self.seek_to: int | None = None  # set while the consumer is not where the task needs it
         self._settings, self._outputs, self._metrics = settings, outputs, metrics
-        self._fingerprint = fingerprint(settings)
+        self._fingerprint = fingerprint(settings, outputs.deltas.id)
         self._earliest = retained.start
         # Records below the position have had their dead letters and have been counted.
         self._position = self._committed = self._first_unread(committed.offset, retained)
@@ -131,7 +132,10 @@ class Task:
         return position
 
     def _restore_from(self, offset: int, seq: int) -> None:
-        self._partition = Partition(self._settings, self.topic, self.number, seq)
+        # The chain's name goes in a delta's key and in its value.
+        name = f"{self._settings.kafka.group}:{self.topic}:{self.number}".encode()
+        room = part_bytes(self._outputs, name) - ENVELOPE_BYTES - len(name)
+        self._partition = Partition(self._settings, self.topic, self.number, seq, room)
         self._restore_start = self.seek_to = max(offset, self._earliest)
 
     def _finish_restore(self) -> None:
@@ -148,8 +152,8 @@ class Task:
         elif size or self._partition.seq:
             self._published = None
             _log.warning(
-                "%s cannot go on from its last delta, because the settings, the group's offsets or "
-                "the retained input have changed; a reset follows, with %d record(s) restored",
+                "%s cannot go on from its last delta, because the settings, the topics or the "
+                "group's offsets have changed; its next delta is a reset (%d record(s) restored)",
                 self,
                 size,
             )

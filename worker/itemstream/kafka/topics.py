@@ -2,20 +2,29 @@
 
 import logging
 import time
-from typing import NamedTuple
+from concurrent.futures import Future
+from typing import Any, NamedTuple
 
-from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import (
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import ConfigResource, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from itemstream.errors import RunError, UsageError
-from itemstream.kafka.clients import admin_client
+from itemstream.kafka.clients import admin_client, max_record_bytes
 from itemstream.settings import KafkaSettings, Settings
 
 PATIENCE_SECONDS = 120
 """How long a running worker waits for an answer, which a dead writer can hold up."""
 
 _TIMEOUT_SECONDS = 10
+_CHECK_SECONDS = 5
+_LEAST_MAX_BYTES = 2000  # room for a message's fixed fields and a few items
 _BROKER_DEFAULT = -1
 
 _log = logging.getLogger(__name__)
@@ -26,6 +35,7 @@ class Topic(NamedTuple):
     partitions: int
     max_bytes: int  # of one batch of records
     compacted: bool = False
+    id: str = ""  # differs if the topic is deleted and created again
 
 
 class Outputs(NamedTuple):
@@ -43,7 +53,10 @@ class Cluster:
         """Connect, or raise a RunError that says why not."""
         errors: list[KafkaError] = []
         self._admin = admin_client(settings, errors.append)
-        self._client_max_bytes = settings.client.get("message.max.bytes")
+        self._client_max_bytes = max_record_bytes(settings)
+        self._ensured: dict[str, Topic] = {}
+        self._questions: dict[str, Future[Any]] = {}
+        self._next_check = 0.0
         try:
             self._topics = self._admin.list_topics(timeout=_TIMEOUT_SECONDS).topics
         except KafkaException as error:
@@ -69,12 +82,27 @@ class Cluster:
                 time.sleep(0.1)
         except KafkaException as error:
             raise RunError(f"cannot set up topic {name}: {error.args[0].str()}") from None
+        self._ensured[name] = topic
         return topic
+
+    def check_topics(self) -> None:
+        """Raise if a topic from `ensure` has been deleted. Asks now and then, and never waits."""
+        for name in [name for name, question in self._questions.items() if question.done()]:
+            try:
+                gone = str(self._questions.pop(name).result().topic_id) != self._ensured[name].id
+            except KafkaException as error:
+                gone = error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART
+            if gone:
+                raise RunError(f"topic {name} was deleted; start the worker again to go on")
+        if self._ensured and not self._questions and time.monotonic() > self._next_check:
+            self._questions = self._ask_about(list(self._ensured))
+            self._next_check = time.monotonic() + _CHECK_SECONDS
 
     def retained(self, partitions: list[TopicPartition]) -> list[range]:
         """The offsets that each partition's log has now, open transactions included."""
-        if not partitions:
-            return []
+        # The client sends the leader epochs that it last saw, and does not renew a stale one.
+        for topic in {partition.topic for partition in partitions}:
+            self._admin.list_topics(topic, timeout=_TIMEOUT_SECONDS)
         starts, ends = (
             self._admin.list_offsets(
                 dict.fromkeys(partitions, end),
@@ -96,22 +124,23 @@ class Cluster:
             _log.info("created topic %s with %d partition(s)", name, partitions)
 
     def _describe(self, name: str) -> Topic | None:
-        self._topics = self._admin.list_topics(timeout=_TIMEOUT_SECONDS).topics
-        if not self.partitions(name):
-            return None
         resource = ConfigResource("topic", name)
         try:
+            description = self._ask_about([name])[name].result()
             answers = self._admin.describe_configs([resource], request_timeout=_TIMEOUT_SECONDS)
             config = answers[resource].result()
         except KafkaException as error:
             if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 return None
             raise
-        limit = int(config["max.message.bytes"].value)
-        # librdkafka takes limits from 1,000 to 1,000,000,000.
-        max_bytes = max(1000, min(limit, int(self._client_max_bytes or 10**9)))
+        max_bytes = min(int(config["max.message.bytes"].value), self._client_max_bytes)
         compacted = "compact" in config["cleanup.policy"].value
-        return Topic(name, self.partitions(name), max_bytes, compacted)
+        return Topic(
+            name, len(description.partitions), max_bytes, compacted, str(description.topic_id)
+        )
+
+    def _ask_about(self, names: list[str]) -> dict[str, Future[Any]]:
+        return self._admin.describe_topics(TopicCollection(names), request_timeout=_TIMEOUT_SECONDS)
 
     def _explain(self, errors: list[KafkaError], fallback: KafkaError) -> str:
         """The client's own reports have the cause. Its log lines, which repeat it, are dropped."""
@@ -136,5 +165,10 @@ def prepare_outputs(cluster: Cluster, settings: Settings) -> Outputs:
             raise UsageError(
                 f"topic {topic.name} is compacted, which would drop all but each key's last "
                 "message; set its cleanup.policy to delete, or name another topic"
+            )
+        if topic.max_bytes < _LEAST_MAX_BYTES:
+            raise UsageError(
+                f"messages to topic {topic.name} are limited to {topic.max_bytes} bytes; "
+                f"raise its max.message.bytes to at least {_LEAST_MAX_BYTES}"
             )
     return outputs

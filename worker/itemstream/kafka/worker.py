@@ -54,6 +54,7 @@ class Worker:
                 while not self._stopping and (left := due - time.monotonic()) > 0:
                     self._poll(min(left, _LONGEST_POLL_SECONDS))
                 self._publish(list(self._tasks.values()), paced=not self._stopping)
+                self._cluster.check_topics()
         except KafkaException as error:
             self._tasks.clear()
             raise RunError(f"Kafka failed: {error.args[0].str()}") from None
@@ -147,11 +148,16 @@ class Worker:
 
     def _on_revoke(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:
         """Publish while still the owner. If that aborts, the next owner does the work again."""
-        self._publish(self._drop(partitions), paced=False)
+        tasks = self._drop(partitions)
+        self._publish(tasks, paced=False)
+        if unfinished := [str(task) for task in tasks if task.has_uncommitted_work]:
+            _log.warning("leaving unpublished work on %s to the next owner", ", ".join(unfinished))
 
     def _on_lost(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:
         if tasks := self._drop(partitions):
-            _log.warning("lost %s to another worker", ", ".join(map(str, tasks)))
+            _log.warning(
+                "no longer in the group; dropped uncommitted work on %s", ", ".join(map(str, tasks))
+            )
 
     def _drop(self, partitions: list[TopicPartition]) -> list[Task]:
         keys = [(partition.topic, partition.partition) for partition in partitions]

@@ -9,7 +9,7 @@ from msgspec import UNSET
 
 from itemstream.settings import InputSettings
 
-Cause = Literal["malformed", "missing-path", "bad-item"]
+Cause = Literal["malformed", "missing-path", "bad-item", "too-large"]
 Decoder = Callable[[bytes], list[str]]
 
 MAX_EXPONENT = 400
@@ -24,8 +24,21 @@ class RecordError(Exception):
         self.cause = cause
 
 
-def make_decoder(settings: InputSettings) -> Decoder:
-    return decode_text if settings.format == "text" else _JsonDecoder(settings).decode
+def make_decoder(settings: InputSettings, room: int | None = None) -> Decoder:
+    """A decoder that also rejects records whose items take more than `room` bytes as JSON."""
+    decode = decode_text if settings.format == "text" else _JsonDecoder(settings).decode
+    if room is None:
+        return decode
+    # No byte of a record can become more than a number in full after an escaped field name.
+    surely_fits = room // (MAX_EXPONENT + 6 * max(map(len, settings.fields), default=0))
+
+    def decode_and_measure(value: bytes) -> list[str]:
+        items = decode(value)
+        if len(value) > surely_fits and (size := len(msgspec.json.encode(set(items)))) > room:
+            raise RecordError("too-large", f"the items take {size} bytes, but a delta holds {room}")
+        return items
+
+    return decode_and_measure
 
 
 def decode_text(value: bytes) -> list[str]:
