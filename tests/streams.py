@@ -51,4 +51,11 @@ def many_bundles(chance):
         yield frozenset(item for item in items if chance.random() < 0.9)
 
 
-SMALL = [sparse, dense, drifting, changing_vocabulary, patterns]
+def runs(chance):
+    """One basket again and again, so that an itemset goes from nowhere to frequent at a stroke."""
+    while True:
+        basket = frozenset(chance.sample("abcdef", chance.randint(0, 3)))
+        yield from [basket] * chance.choice([1, 2, 4, 5, 9, 10, 30])
+
+
+SMALL = [runs, sparse, dense, drifting, changing_vocabulary, patterns]

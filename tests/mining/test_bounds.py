@@ -4,8 +4,11 @@ import sys
 from pathlib import Path
 
 
-def test_the_properties_hold_with_every_array_index_checked():
-    """Kernels do not check their indices, so an overrun could pass unseen in the ordinary run."""
+def test_the_properties_hold_with_numbas_bounds_checks_on():
+    """Kernels do not check their indices, so an overrun could pass unseen in the ordinary run.
+
+    Slices are clamped, not checked, so the guards before them have tests of their own.
+    """
     tests = [Path(__file__).with_name(name) for name in ("test_properties.py", "test_examples.py")]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *tests],

@@ -29,6 +29,21 @@ def test_memory_is_flat_when_every_transaction_brings_a_new_item():
     assert late < 1.2 * early
 
 
+def test_memory_comes_back_after_a_burst_of_items_even_if_its_delta_is_kept():
+    miner = NewMoment(window=100, min_count=5)
+    tracemalloc.start()
+    try:
+        delta = miner.update([map(str, range(300_000))])
+        assert not delta.added
+        for _ in range(100):
+            miner.update([["", "b"]] * 50)
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert held < 5_000_000
+    assert miner.closed() == {frozenset(["", "b"]): 100}
+
+
 def test_transaction_numbers_start_again_so_no_counter_can_overflow():
     """Every number that a kernel stores is bounded by the log, and so by the window."""
     miner = NewMoment(window=100, min_count=5)

@@ -105,6 +105,16 @@ def test_an_answer_far_larger_than_the_window_gets_the_room_it_needs():
     assert all(count == 16 - len(itemset) for itemset, count in closed.items())
 
 
+def test_itemsets_with_the_same_hash_stay_apart():
+    miner = NewMoment(window=2000, min_count=1)
+    miner.update([[str(item)] for item in range(1, 521)])
+    pairs = [("267", "53"), ("310", "520")]
+    assert [entry.items for entry in miner.update(pairs).added] == pairs
+    catalog = miner._tree.catalog
+    hashes = catalog.itemsets["hash"][1 : catalog.itemset_count]
+    assert len(set(hashes)) < len(hashes), "the hash has changed: find another collision"
+
+
 def test_support_of_infrequent_unknown_and_empty_itemsets():
     miner = NewMoment(window=4, min_count=2)
     miner.update(PAPER[:3])
@@ -134,12 +144,13 @@ def test_a_bad_transaction_is_refused_and_changes_nothing(transactions, complain
     miner.update(PAPER[:4])
     with pytest.raises(TypeError, match=complaint):
         miner.update(transactions)
-    assert miner.support(["new"]) == 0
+    assert "new" not in miner._vocabulary
     miner.update([PAPER[4]])
     assert miner.closed() == answer(b=4, bc=3, bd=2)
 
 
-def test_a_hop_that_cannot_get_memory_changes_nothing(monkeypatch):
+@pytest.mark.parametrize("ask_first", [False, True])
+def test_a_hop_that_cannot_get_memory_changes_nothing(monkeypatch, ask_first):
     def no_memory(*_):
         raise MemoryError
 
@@ -148,10 +159,12 @@ def test_a_hop_that_cannot_get_memory_changes_nothing(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(miner_module, "Tree", no_memory)
         with pytest.raises(MemoryError):
-            miner.update([["a", "d"], wide(3000)])
+            miner.update([["a", "d"], ["d"] * 500, wide(3000)])
     assert (miner.size, miner.closed()) == (4, answer(abc=2, bc=4))
-    assert miner.bit_sequence(["d"]).to01() == "0100"
+    if ask_first:
+        assert miner.bit_sequence(["d"]).to01() == "0100"
     assert miner.update([PAPER[4]]).changed == [Entry(("b", "c"), 3)]
+    assert miner.closed() == answer(b=4, bc=3, bd=2)
 
 
 @pytest.mark.parametrize(
@@ -161,6 +174,7 @@ def test_a_copy_goes_its_own_way(duplicate):
     miner = NewMoment(window=4, min_count=2)
     miner.update([[], *PAPER[:2], []])
     twin = duplicate(miner)
+    assert duplicate(duplicate(miner).update([["b"]])).added == [Entry(("b",), 3, "split")]
     miner.update(PAPER[2:])
     assert twin.bit_sequence(["b"]).to01() == "0110"
     assert (twin.window, twin.min_count, twin.closed()) == (4, 2, answer(bc=2))
@@ -177,6 +191,7 @@ def test_a_copy_goes_its_own_way(duplicate):
         ({"window": 5, "min_count": 0}, "min_count must"),
         ({"window": 5, "min_count": 6}, "min_count must"),
         ({"window": 5, "min_support": 0}, "min_support must"),
+        ({"window": 5, "min_support": True}, "min_support must"),
         ({"window": 5, "min_support": 1.01}, "min_support must"),
         ({"window": 5, "min_support": float("nan")}, "min_support must"),
     ],

@@ -1,7 +1,9 @@
 """After every hop, the answer, the delta and every reason are those of brute force."""
 
+import functools
 import itertools
 import random
+from collections import Counter
 
 import pytest
 
@@ -21,7 +23,7 @@ def check_hops(chance, stream, size, min_count, hop_sizes, mine=brute_force.clos
         entering = list(itertools.islice(stream, hop_size))
         old_window, window = window, (window + entering)[-size:]
         old, answer = answer, mine(window, min_count)
-        delta = miner.update(entering)
+        delta = miner.update(map(sorted, entering))  # sorted, or ranks would vary from run to run
         assert miner.closed() == answer
         unread.append((delta, brute_force.delta(old_window, old, window, answer, min_count)))
         if window:
@@ -70,6 +72,60 @@ def test_running_out_of_room_again_and_again(kind, seed, monkeypatch):
     check_hops(chance, kind(chance), size, random_threshold(chance, size), hops)
 
 
+@pytest.mark.parametrize(
+    "array",
+    [
+        "hop.masks",
+        "hop.words",
+        "cover.masks",
+        "cover.words",
+        "nodes",
+        "window.postings",
+        "catalog.itemsets",
+        "catalog.items",
+    ],
+)
+def test_a_hop_that_fills_any_array_is_made_again_with_more_room(array):
+    """The array is cut down to what is in use, and what lies beyond must not be written."""
+    stream = streams.patterns(random.Random(1))
+    window = [frozenset()] * 2000 + list(itertools.islice(stream, 40))
+    miner = NewMoment(3000, min_count=3)
+    miner.update(map(sorted, window))
+    tree = miner._tree
+    in_use = {
+        "nodes": tree.used,
+        "window.postings": tree.window.postings_used,
+        "catalog.itemsets": tree.catalog.itemset_count,
+        "catalog.items": tree.catalog.items_used,
+    }.get(array, 4)
+    *path, name = array.split(".")
+    owner = functools.reduce(getattr, path, tree)
+    whole = getattr(owner, name)
+    setattr(owner, name, whole[:in_use])
+    beyond = whole[in_use:].tobytes()
+    entering = list(itertools.islice(stream, 100))
+    miner.update(map(sorted, entering))
+    assert whole[in_use:].tobytes() == beyond
+    assert miner.closed() == brute_force.closed_itemsets(window + entering, 3)
+    assert miner._tree is not tree or array == "cover.words"  # which the window can stand in for
+
+
+@pytest.mark.parametrize(
+    ("size", "min_count", "hops"),
+    [
+        (1000, 10, [{"z": 40, "b": 30, "az": 5, "abz": 4, "ab": 10, "": 500}, {"abz": 6}]),
+        (1000, 10, [{"z": 40, "b": 30, "a": 5, "abz": 4, "ab": 10}, {"abz": 6}]),
+        (1000, 10, [{"b": 30, "a": 20}, {"a": 64, "ab": 10}]),
+        (10_000, 300, [{"b": 400, "a": 300, "": 5000}, *[{"ab": 1}] * 300]),
+    ],
+    ids=["measured bound", "inherited bound", "strays past one word", "strays past one byte"],
+)
+def test_an_itemset_without_a_node_is_noticed_as_it_becomes_frequent(size, min_count, hops):
+    baskets = [frozenset(items) for hop in hops for items in Counter(hop).elements()]
+    hop_sizes = [sum(hop.values()) for hop in hops]
+    check_hops(random.Random(0), iter(baskets), size, min_count, hop_sizes)
+
+
 @pytest.mark.parametrize("kind", [streams.many_bundles, streams.sparse, streams.patterns])
 @pytest.mark.parametrize("seed", range(3))
 def test_large_windows_against_the_papers_build(kind, seed):
@@ -91,9 +147,9 @@ def test_the_papers_delete_and_append_agree_with_us_and_with_brute_force(kind, s
     min_count, stream = random_threshold(chance, size), kind(chance)
     window = list(itertools.islice(stream, size))
     paper, miner = PaperMiner(size, min_count, window), NewMoment(size, min_count=min_count)
-    miner.update(window)
+    miner.update(map(sorted, window))
     for transaction in itertools.islice(stream, 150):
         paper.slide(transaction)
-        miner.update([transaction])
+        miner.update([sorted(transaction)])
         window = [*window[1:], transaction]
         assert miner.closed() == paper.closed() == brute_force.closed_itemsets(window, min_count)

@@ -66,6 +66,7 @@ def _project_cover(tree: Tree, depth: int) -> None:
         start, size = window.lists[tree.path[0]].start, count_of(window, tree.path[0])
         for position in range(size):
             members[position] = window.postings[start + position]
+    # If that does not fit, the cover stays empty and the window's own bit-sequences serve.
     project(tree.cover, window, size, tree.floor, 0)
 
 

@@ -116,12 +116,15 @@ def credit(catalog: Catalog, number: int, amount: int) -> None:
 
 
 @kernel
-def inherit(catalog: Catalog, old: Catalog) -> None:
+def inherit(catalog: Catalog, old: Catalog, new_ids: Items, scratch: Items) -> None:
     """Take over the answer of an old catalog, as itemsets that no node has credited yet."""
     for old_number in range(old.itemset_count):
         entry = old.itemsets[old_number]
         if entry.reported:
-            number = _add(catalog, itemset_of(old, old_number), entry.hash)
+            itemset = scratch[: entry.length]
+            for index, item in enumerate(itemset_of(old, old_number)):
+                itemset[index] = new_ids[item]
+            number = _add(catalog, itemset, _hash(itemset))
             catalog.itemsets[number].reported = entry.reported
             credit(catalog, number, 0)
 

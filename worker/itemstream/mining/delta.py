@@ -6,9 +6,18 @@ from operator import attrgetter
 from itemstream.mining.catalog import ABSORBED, CHANGED, FREQUENT, INFREQUENT, SPLIT, Catalog
 from itemstream.mining.entry import Entry, Reason
 
-_ADDED: dict[int, Reason | None] = {FREQUENT: "frequent", SPLIT: "split"}
-_CHANGED: dict[int, Reason | None] = {CHANGED: None}
-_REMOVED: dict[int, Reason | None] = {INFREQUENT: "infrequent", ABSORBED: "absorbed"}
+by_items = attrgetter("items")
+
+_Lists = tuple[list[Entry], list[Entry], list[Entry]]  # added, changed, removed
+
+# By kind of change: which of the lists it goes in, and its reason.
+_MEANINGS: dict[int, tuple[int, Reason | None]] = {
+    FREQUENT: (0, "frequent"),
+    SPLIT: (0, "split"),
+    CHANGED: (1, None),
+    INFREQUENT: (2, "infrequent"),
+    ABSORBED: (2, "absorbed"),
+}
 
 
 class Spellings(dict[int, tuple[str, ...]]):
@@ -34,12 +43,11 @@ class Delta:
     count. It is removed when it becomes `infrequent`, or is `absorbed` by such a superset.
     """
 
-    __slots__ = ("_changes", "_entries", "_spellings")
+    __slots__ = ("_content",)
 
-    def __init__(self, changes: bytes, spellings: Spellings) -> None:
-        self._changes = changes
-        self._spellings = spellings
-        self._entries: tuple[list[Entry], ...] = ()
+    def __init__(self, content: tuple[bytes, Spellings] | _Lists) -> None:
+        """Made from the catalog's changes, which keep its arrays alive until they are read."""
+        self._content = content
 
     @property
     def added(self) -> list[Entry]:
@@ -54,26 +62,27 @@ class Delta:
         return self._read()[2]
 
     def __bool__(self) -> bool:
-        return bool(self._changes)
+        content = self._content
+        return bool(content[0]) if len(content) == 2 else any(content)
 
     def __repr__(self) -> str:
         return f"Delta(added={self.added}, changed={self.changed}, removed={self.removed})"
 
-    def _read(self) -> tuple[list[Entry], ...]:
-        if not self._entries:
-            self._entries = tuple(map(self._select, (_ADDED, _CHANGED, _REMOVED)))
-        return self._entries
+    def __reduce__(self) -> tuple[type["Delta"], tuple[_Lists]]:
+        return Delta, (self._read(),)
 
-    def _select(self, reasons: dict[int, Reason | None]) -> list[Entry]:
-        spellings = self._spellings
-        entries = [
-            Entry(spellings[number], count, reasons[kind])
-            for number, count, kind in struct.iter_unpack("3i", self._changes)
-            if kind in reasons
-        ]
-        return in_order(entries)
+    def _read(self) -> _Lists:
+        content = self._content
+        if len(content) == 2:
+            content = self._content = _list_changes(*content)
+        return content
 
 
-def in_order(entries: list[Entry]) -> list[Entry]:
-    entries.sort(key=attrgetter("items"))
-    return entries
+def _list_changes(changes: bytes, spellings: Spellings) -> _Lists:
+    lists: _Lists = [], [], []
+    for number, count, kind in struct.iter_unpack("3i", changes):
+        which, reason = _MEANINGS[kind]
+        lists[which].append(Entry(spellings[number], count, reason))
+    for entries in lists:
+        entries.sort(key=by_items)
+    return lists

@@ -9,7 +9,7 @@ from bitarray import bitarray
 from bitarray.util import zeros
 
 from itemstream.mining.catalog import CHANGE
-from itemstream.mining.delta import Delta, Spellings, in_order
+from itemstream.mining.delta import Delta, Spellings, by_items
 from itemstream.mining.entry import Entry
 from itemstream.mining.jit import OutOfRoomError, native
 from itemstream.mining.sequences import select_whole
@@ -17,7 +17,7 @@ from itemstream.mining.structs import Items
 from itemstream.mining.threshold import resolve_min_count
 from itemstream.mining.tree import Tree
 from itemstream.mining.vocabulary import Vocabulary
-from itemstream.mining.walk import first_hop, hop
+from itemstream.mining.walk import first_hop, next_hop
 from itemstream.mining.window import END, Window, load
 
 _SPARE = 1024
@@ -43,6 +43,9 @@ class NewMoment:
     streams". The first miner on a machine compiles the kernels; later ones load them from disk.
     """
 
+    _changes: memoryview  # the bytes of the catalog's changes
+    _spellings: Spellings
+
     def __init__(
         self, window: int, *, min_support: float | None = None, min_count: int | None = None
     ) -> None:
@@ -50,7 +53,7 @@ class NewMoment:
         self._capacity = int(window)
         self._vocabulary = Vocabulary()
         self._lock = threading.Lock()  # kernels run without the GIL
-        self._hop = native(hop)
+        self._hop = native(next_hop)
         self._room = 0
         self._tree: Tree = Tree(Window(self._capacity, 0, 0, 0), self._min_count, _SPARE)
         self._rebuild(_NOTHING)
@@ -87,7 +90,7 @@ class NewMoment:
                 changes = self._hop(self._tree, entering)
             except OutOfRoomError:
                 changes = self._rebuild(entering)
-            return Delta(self._changes[: changes * _CHANGE_SIZE].tobytes(), self._spellings)
+            return Delta((self._changes[: changes * _CHANGE_SIZE].tobytes(), self._spellings))
 
     def closed(self) -> dict[frozenset[str], int]:
         """The closed frequent itemsets of the window, with their counts."""
@@ -100,7 +103,7 @@ class NewMoment:
             counts = catalog.itemsets["reported"][: catalog.itemset_count]
             numbers = np.flatnonzero(counts)
             spellings = map(self._spellings.__getitem__, numbers.tolist())
-            return in_order(list(map(Entry, spellings, counts[numbers].tolist())))
+            return sorted(map(Entry, spellings, counts[numbers].tolist()), key=by_items)
 
     def support(self, itemset: Iterable[str]) -> int:
         """How many transactions in the window hold an itemset, frequent or not."""
@@ -138,35 +141,44 @@ class NewMoment:
         the window holds, so the cost is spread over those.
         """
         old = self._tree.window.stream()
-        self._vocabulary.forget_all_but(old, entering)
+        vocabulary, new_ids = self._vocabulary.pruned(old, entering)
+        if vocabulary is not self._vocabulary:
+            old, entering = new_ids[old], new_ids[entering]
+        # Any guess is safe. This one leaves three parts in four for the nodes that hops will add.
         room = max(4 * self._room, (len(old) + len(entering)) // 8, 16 * _SPARE)
         while True:
-            tree = Tree(self._load(old, entering), self._min_count, room)
+            window = _load_window(self._capacity, len(vocabulary), old, entering)
+            tree = Tree(window, self._min_count, room)
             try:
-                changes = native(first_hop)(tree, self._tree.catalog, _commonest_first(tree))
+                changes = native(first_hop)(
+                    tree, self._tree.catalog, new_ids, _commonest_first(tree)
+                )
             except OutOfRoomError:
                 room *= 4
             else:
                 break
-        self._tree, self._room = tree, tree.room_used()
-        self._changes = tree.catalog.changes.view(np.uint8).data
-        self._spellings = Spellings(tree.catalog, self._vocabulary.names)
+        # In one step, so that an interrupt cannot leave parts of two states.
+        vars(self).update(
+            _vocabulary=vocabulary,
+            _tree=tree,
+            _room=tree.room_used(),
+            _changes=tree.catalog.changes.view(np.uint8).data,
+            _spellings=Spellings(tree.catalog, vocabulary.names),
+        )
         return int(changes)
 
-    def _load(self, old: Items, entering: Items) -> Window:
-        occurrences = len(old) + len(entering)
-        transactions = occurrences - int(np.count_nonzero(old) + np.count_nonzero(entering))
-        most = 2 * min(transactions, self._capacity) + _SPARE
-        # The transactions to come are likely as long as these. If not, the log is full sooner.
-        expected = (occurrences + _SPARE) * most // (transactions + _SPARE // 8)
-        window = Window(
-            self._capacity,
-            transactions=most,
-            occurrences=max(occurrences, expected) * 9 // 8,
-            items=max(2 * len(self._vocabulary), len(self._vocabulary.names)) + _SPARE,
-        )
-        native(load)(window, old, entering)
-        return window
+
+def _load_window(capacity: int, items: int, old: Items, entering: Items) -> Window:
+    """Start a log that holds both streams, and a window's worth of transactions beyond the new."""
+    occurrences = len(old) + len(entering)
+    transactions = occurrences - int(np.count_nonzero(old) + np.count_nonzero(entering))
+    most = 2 * min(transactions, capacity) + _SPARE
+    # Expect transactions a little longer than these, or of 8 items while there are few to go by.
+    # If they are longer still, the log is merely full sooner.
+    length = 1.125 * (occurrences + 8 * 128) / (transactions + 128)
+    window = Window(capacity, most, max(occurrences, int(most * length)) + 1, 2 * items + _SPARE)
+    native(load)(window, old, entering)
+    return window
 
 
 def _commonest_first(tree: Tree) -> Items:

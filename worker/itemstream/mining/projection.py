@@ -21,7 +21,7 @@ class Projection(Struct):
     place: Ints  # by item: where its column starts in words, or 0
     words: Words
 
-    masks: Words  # for each depth of the tree, the members that hold the current node
+    masks: Words  # rows of `width` words, in which a walk keeps a mask for each depth
     tally: Ints  # by item; scratch, all 0 between calls
 
     def __init__(self, window: Window, room: int) -> None:
@@ -32,7 +32,7 @@ class Projection(Struct):
             items=items + 1,
             place=items,
             words=min(len(window.log) + room, 2**31 - 1),
-            masks=32 * window.row_width + room,
+            masks=32 * window.row_width + room,  # deep enough for most trees; each walk checks
             tally=items,
         )
 

@@ -1,9 +1,8 @@
 """The window's size and threshold: what is valid, and how a support becomes a count."""
 
 import math
-from decimal import Decimal
 from fractions import Fraction
-from numbers import Integral, Real
+from numbers import Integral
 
 MAX_WINDOW = 100_000_000
 """Keeps the kernels' transaction numbers, which reach twice the window, well within 32 bits."""
@@ -26,9 +25,12 @@ def resolve_min_count(window: int, min_support: float | None, min_count: int | N
         return int(min_count)
     if min_support is None:
         raise ValueError("give min_support or min_count")
-    if not (isinstance(min_support, Real | Decimal) and 0 < min_support <= 1):
+    try:
+        share = Fraction(str(min_support))  # as written: in binary, 0.28 * 25 is just over 7
+    except ValueError:
+        share = Fraction(0)
+    if not 0 < share <= 1:
         raise ValueError(
             f"min_support must be above 0 and at most 1 (0.01 is 1%), not {min_support!r}"
         )
-    # In binary floating point, 0.28 * 25 is just over 7.
-    return math.ceil(Fraction(str(min_support)) * int(window))
+    return math.ceil(share * int(window))

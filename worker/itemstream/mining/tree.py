@@ -12,10 +12,14 @@ Three certificates tell whether a node that a hop touches is still what it was:
 
 - Ties. Each entering transaction that holds the node must hold its *ties* too: the witness, or the
   items that an open node's closure has gained over its parent's. Else the closure has shrunk.
-- Expiry. Each item outside the closure is missing from some transaction numbered `expiry` or later.
-  The closure cannot grow before that transaction leaves.
-- Bound. An item that was too rare to be made a child or weighed for `expiry` is in at most `bound`
-  of the node's transactions. It cannot matter before that reaches the threshold.
+- Bound. An item that was too rare to be looked at closely is in at most `bound` of an open node's
+  transactions. It can be neither a frequent child nor in the closure before that reaches the
+  threshold. A root keeps track of those items in its own way: see `walk._strays_may_be_frequent`.
+- Expiry. Every other item outside the closure is missing from one of the node's transactions that
+  is numbered `expiry` or later. The closure cannot gain it before that transaction leaves.
+
+A node that falls below the threshold keeps its kind until a certificate fails, so flicker is cheap.
+Its closure may then be out of date, but it reports nothing, and the bound fails if it comes back.
 """
 
 import math
@@ -94,7 +98,10 @@ class Tree(Struct):
 
 
 def floor_for(min_count: int) -> int:
-    """A lower floor means more dormant nodes to count; a higher one, bounds that fail sooner."""
+    """A lower floor means more dormant nodes to count; a higher one, bounds that fail sooner.
+
+    Any floor from 1 to `min_count` is exact. A count wanders by about its square root.
+    """
     return min_count - min(min_count // 2, 5 * math.isqrt(min_count))
 
 

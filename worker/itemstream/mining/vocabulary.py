@@ -1,5 +1,6 @@
 """Item names, and the small numbers that kernels know them by."""
 
+import itertools
 from array import array
 from collections.abc import Iterable
 
@@ -12,30 +13,29 @@ from itemstream.mining.window import END
 class Vocabulary(dict[str, int]):
     """Ids by name. Looking up a new name gives it an id."""
 
-    def __init__(self) -> None:
-        self.names = [""] * (END + 1)
-        self._free: list[int] = []
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.names = ["", *names]  # by id; the first stands for END
+        super().__init__(zip(self.names[1:], itertools.count(END + 1)))
 
     def __missing__(self, name: str) -> int:
-        _check_item(name)
-        if self._free:
-            item = self._free.pop()
-            self.names[item] = name
-        else:
-            item = len(self.names)
-            self.names.append(name)
-        self[name] = item
+        self.names.append(_check_item(name))
+        item = self[name] = len(self.names) - 1
         return item
 
     def encode(self, transactions: Iterable[Iterable[str]]) -> Items:
-        """A stream of ids, with END after each transaction."""
+        """A stream of ids, with END after each transaction. If it raises, no name is added."""
         stream: list[int] = []
-        id_of = self.__getitem__
-        for transaction in transactions:
-            if isinstance(transaction, str):
-                raise _not_a_collection("a transaction", transaction)
-            stream += map(id_of, transaction)
-            stream.append(END)
+        id_of, known = self.__getitem__, len(self.names)
+        try:
+            for transaction in transactions:
+                if isinstance(transaction, str):
+                    raise _not_a_collection("a transaction", transaction)
+                stream += map(id_of, transaction)
+                stream.append(END)
+        except BaseException:
+            while len(self.names) > known:
+                self.pop(self.names.pop(), None)
+            raise
         return np.frombuffer(array("I", stream), np.uint32)
 
     def decode(self, stream: Items) -> list[list[str]]:
@@ -54,21 +54,19 @@ class Vocabulary(dict[str, int]):
         items = [self.get(_check_item(name)) for name in itemset]
         return None if None in items else np.array(items, np.uint32)
 
-    def forget_all_but(self, *streams: Items) -> None:
-        """Free the ids that are in none of the streams, if they are most of those in use."""
+    def pruned(self, *streams: Items) -> tuple["Vocabulary", Items]:
+        """A vocabulary of just the streams' items, and each id's new id.
+
+        This one will do, with its ids, if at least half of its items are still in use.
+        """
         live = np.zeros(len(self.names), np.bool_)
         for stream in streams:
             live[stream] = True
-        if 2 * np.count_nonzero(live) > len(self):
-            return
-        live[END] = True
-        # A new list, because deltas that are still unread look their names up in the old one.
-        self.names = self.names.copy()
-        self._free = np.flatnonzero(~live)[::-1].tolist()
-        for item in self._free:
-            if self.get(self.names[item]) == item:
-                del self[self.names[item]]
-            self.names[item] = ""
+        live[END] = False
+        if 2 * np.count_nonzero(live) >= len(self):
+            return self, np.arange(len(live), dtype=np.uint32)
+        names = itertools.compress(self.names, live.tolist())
+        return Vocabulary(names), np.cumsum(live, dtype=np.uint32)
 
 
 def _check_item(name: object) -> str:

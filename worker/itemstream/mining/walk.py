@@ -1,8 +1,11 @@
 """Delete and Append: one walk over the nodes that a hop's transactions hold.
 
-No other node can change. Each one visited has a mask, in `tree.hop.masks`, of the leaving and
-entering transactions that hold it. That gives its new count and tests its certificates; only when
-one of them fails does the window have to be read.
+No other node can change. Each one visited has a mask of the leaving and entering transactions that
+hold it. That gives its new count and tests its certificates; only when one of them fails does the
+window have to be read.
+
+The masks are the rows of `tree.hop.masks`. Row 0 marks the entering transactions, and row d + 1
+belongs to the current node at depth d.
 """
 
 import numpy as np
@@ -18,21 +21,22 @@ from itemstream.mining.tree import DORMANT, OPEN, STRAY_BUCKETS, Tree, report, r
 from itemstream.mining.window import UNRANKED, append, count_of, delete_excess, finish_hop
 
 _STRAY_LIMIT = np.iinfo(np.uint8).max
+_EXPIRED = -1  # before every transaction
 
 
-def hop(tree: Tree, entering: Items) -> int:
+def next_hop(tree: Tree, stream: Items) -> int:
     """Move the window on by a stream of transactions, and return the number of changes."""
-    if tree.in_hop:
+    if tree.in_hop:  # the last hop was cut short, and only a Build can put that right
         raise OutOfRoomError
     tree.in_hop = True
-    append(tree.window, entering)
+    append(tree.window, stream)
     delete_excess(tree.window)
     return _update(tree, tree.window.touched[: tree.window.touched_count])
 
 
-def first_hop(tree: Tree, old: Catalog, commonest_first: Items) -> int:
+def first_hop(tree: Tree, old: Catalog, new_ids: Items, commonest_first: Items) -> int:
     """Finish, on an empty tree, the hop that `window.load` began. `old` has the old answer."""
-    inherit(tree.catalog, old)
+    inherit(tree.catalog, old, new_ids, tree.closure)
     return _update(tree, commonest_first)
 
 
@@ -112,7 +116,7 @@ def _visit_root(tree: Tree, item: int) -> None:
     for word in range(hop.width):
         hop.masks[hop.width + word] = column[word]
     if node.kind == OPEN and entry.entering and _strays_may_be_frequent(tree, index):
-        node.expiry = -1
+        node.expiry = _EXPIRED
     _visit(tree, index, 0, NO_ITEMSET, entry.entering, entry.leaving)
 
 

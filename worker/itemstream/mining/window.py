@@ -19,7 +19,7 @@ END = 0
 UNRANKED = np.iinfo(np.int32).max
 
 KEPT_SEQUENCES = 256
-"""This many of the commonest items have a bit-sequence at all times."""
+"""Items of a rank below this have a bit-sequence at all times."""
 
 POSTINGS = np.dtype(
     [
@@ -42,8 +42,8 @@ class Window(Struct):
     log: Items  # each transaction's distinct items, then END
     offsets: Longs  # by transaction: where it starts in the log
 
-    lists: Annotated[Array, POSTINGS]  # by item
-    postings: Ints
+    lists: Annotated[Array, POSTINGS]  # by item: where its postings are
+    postings: Ints  # for each item, the transactions that hold it, oldest first
     postings_used: int
     touched: Items  # the items of the current hop
     touched_count: int
@@ -65,7 +65,7 @@ class Window(Struct):
             log=occurrences,
             offsets=transactions + 1,
             lists=items,
-            postings=3 * occurrences + 4 * items,
+            postings=3 * occurrences + 4 * items,  # `load` takes a third; the rest is for moves
             touched=items,
             ranked=items,
             sequences=(KEPT_SEQUENCES + 1) * self.row_width,
