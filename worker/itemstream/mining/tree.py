@@ -69,6 +69,7 @@ class Tree(Struct):
     closure: Items  # of the node being built; starts with that of its parent
     inside: Bytes  # by item: whether it is in closure
     listed: Bytes  # by item; scratch, all 0 between calls
+    scratch: Items
 
     def __init__(self, window: Window, min_count: int, room: int) -> None:
         """Make an empty tree with room for about `room` nodes below its roots."""
@@ -89,6 +90,7 @@ class Tree(Struct):
             closure=items,
             inside=items,
             listed=items,
+            scratch=items,
         )
 
     def room_used(self) -> int:

@@ -36,7 +36,7 @@ def next_hop(tree: Tree, stream: Items) -> int:
 
 def first_hop(tree: Tree, old: Catalog, new_ids: Items, commonest_first: Items) -> int:
     """Finish, on an empty tree, the hop that `window.load` began. `old` has the old answer."""
-    inherit(tree.catalog, old, new_ids, tree.closure)
+    inherit(tree.catalog, old, new_ids, tree.scratch)
     return _update(tree, commonest_first)
 
 
@@ -112,6 +112,8 @@ def _visit_root(tree: Tree, item: int) -> None:
         return
     if not hop.size:
         _project_item(tree, item)
+    if 3 * hop.width > len(hop.masks):
+        raise OutOfRoomError
     column = column_of(hop, item)
     for word in range(hop.width):
         hop.masks[hop.width + word] = column[word]
@@ -127,23 +129,29 @@ def _strays_may_be_frequent(tree: Tree, index: int) -> bool:
     Roots are touched often and cost the most to survey, so their bound does not just grow by one
     with each transaction. A stray's count is at most the bound plus the counter of its bucket.
     """
-    hop, node = tree.hop, tree.nodes[index]
+    highest = 0
+    for item in tree.scratch[: _list_strays(tree, index)]:
+        bucket = STRAY_BUCKETS * index + (tree.window.rank[item] & (STRAY_BUCKETS - 1))
+        _, entering = _descend(tree, 0, tree.hop.place[item])
+        count = tree.strays[bucket] + entering
+        tree.strays[bucket] = min(count, _STRAY_LIMIT)
+        highest = max(highest, count)
+    return bool(highest >= min(tree.min_count - tree.nodes[index].bound, _STRAY_LIMIT))
+
+
+@inline_kernel
+def _list_strays(tree: Tree, index: int) -> int:
+    node = tree.nodes[index]
     known = tree.labels[node.first - node.ties : node.first + node.children]
     for item in known:
         tree.listed[item] = True
-    mask, highest = hop.masks[hop.width : 2 * hop.width], 0
-    for item in hop.items[: hop.item_count]:
-        rank = tree.window.rank[item]
-        if rank < index and not tree.listed[item]:
-            bucket = STRAY_BUCKETS * index + (rank & (STRAY_BUCKETS - 1))
-            column, count = column_of(hop, item), widen(tree.strays[bucket])
-            for word in range(hop.width):
-                count += popcount(hop.masks[word] & mask[word] & column[word])
-            tree.strays[bucket] = min(count, _STRAY_LIMIT)
-            highest = max(highest, count)
+    count = 0
+    for item in tree.hop.items[: tree.hop.item_count]:
+        tree.scratch[count] = item  # always written: a branch here would be a coin toss
+        count += (tree.window.rank[item] < index) & (tree.listed[item] == 0)
     for item in known:
         tree.listed[item] = False
-    return bool(highest >= min(tree.min_count - node.bound, _STRAY_LIMIT))
+    return count
 
 
 @kernel
