@@ -11,7 +11,13 @@ from broker.local import local_broker, what_is_missing
 
 
 @pytest.fixture(scope="session")
-def broker():
+def no_kafka():
+    """What to do without a broker."""
+    return pytest.fail if os.environ.get("ITEMSTREAM_REQUIRE_KAFKA") else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def broker(no_kafka):
     """The address of a real Apache Kafka."""
     if address := os.environ.get("ITEMSTREAM_TEST_BROKER"):
         yield address
@@ -19,8 +25,7 @@ def broker():
         with container_broker(*free_ports(2)) as address:
             yield address
     elif missing := what_is_missing():
-        give_up = pytest.fail if os.environ.get("ITEMSTREAM_REQUIRE_KAFKA") else pytest.skip
-        give_up(
+        no_kafka(
             f"these tests need Apache Kafka: install Docker, or {missing}; "
             "or set ITEMSTREAM_TEST_BROKER to a broker's address"
         )

@@ -1,7 +1,6 @@
 """How each Kafka client is configured."""
 
 import logging
-import uuid
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -44,6 +43,7 @@ _CONSUMER_DEFAULTS = {
     "fetch.wait.max.ms": 100,  # a waiting fetch also holds up a newly assigned partition
     "topic.metadata.refresh.interval.ms": 10_000,  # notices new topics and partitions
 }
+_TRANSACTION_MS = 10_000  # how long a dead worker can hold readers up
 _PRODUCER_DEFAULTS = {"compression.type": "lz4", "partitioner": "murmur2_random"}
 
 
@@ -54,10 +54,11 @@ def admin_client(settings: KafkaSettings, on_error: Callable[[KafkaError], None]
 
 def max_record_bytes(settings: KafkaSettings) -> int:
     """The user's limit on what producers send, or else the most that librdkafka takes."""
-    text = str(settings.client.get("message.max.bytes", 10**9))
-    if not text.isdecimal():
-        raise UsageError(f"kafka.client's message.max.bytes must be a whole number, not {text!r}")
-    return int(text)
+    return _whole_number(settings, "message.max.bytes", 10**9)
+
+
+def transaction_seconds(settings: KafkaSettings) -> float:
+    return _whole_number(settings, "transaction.timeout.ms", _TRANSACTION_MS) / 1000
 
 
 def group_consumer(settings: KafkaSettings) -> Consumer:
@@ -71,10 +72,9 @@ def plain_producer(settings: KafkaSettings, max_bytes: int) -> Producer:
     return _create(Producer, settings, defaults, _PRODUCER_FIXED | {"message.max.bytes": max_bytes})
 
 
-def transactional_producer(settings: KafkaSettings, max_bytes: int) -> Producer:
-    """A producer with an id of its own. The group, not the id, fences a replaced worker."""
-    defaults = _PRODUCER_DEFAULTS | {"transaction.timeout.ms": 10_000}
-    fixed = {"transactional.id": f"{settings.group}-{uuid.uuid4()}", "message.max.bytes": max_bytes}
+def transactional_producer(settings: KafkaSettings, name: str, max_bytes: int) -> Producer:
+    defaults = _PRODUCER_DEFAULTS | {"transaction.timeout.ms": _TRANSACTION_MS}
+    fixed = {"transactional.id": name, "message.max.bytes": max_bytes}
     return _create(Producer, settings, defaults, _PRODUCER_FIXED | fixed)
 
 
@@ -87,6 +87,13 @@ def send(producer: Producer, topic: str, **record: Any) -> None:
             producer.poll(0.05)
         else:
             return
+
+
+def _whole_number(settings: KafkaSettings, name: str, default: int) -> int:
+    text = str(settings.client.get(name, default))
+    if not text.isdecimal():
+        raise UsageError(f"kafka.client's {name} must be a whole number, not {text!r}")
+    return int(text)
 
 
 def _create(

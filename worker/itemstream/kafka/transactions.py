@@ -1,20 +1,29 @@
 """Write messages and input offsets together, or not at all."""
 
+import contextlib
+import enum
+import functools
 import logging
+import threading
+import uuid
 from collections.abc import Callable, Iterable
-from typing import Any
+from concurrent.futures import Future
+from typing import Any, cast
 
-from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from itemstream.errors import RunError
-from itemstream.kafka.clients import send
+from itemstream.kafka.clients import send, transaction_seconds, transactional_producer
+from itemstream.settings import KafkaSettings
 
 _log = logging.getLogger(__name__)
 
-# These abort a transaction, and would abort every later one too.
+# These end a transaction, and would end every later one too.
 _LASTING = {
     KafkaError.GROUP_AUTHORIZATION_FAILED,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
     KafkaError.INVALID_RECORD,
     KafkaError.MSG_SIZE_TOO_LARGE,
     KafkaError.RECORD_LIST_TOO_LARGE,
@@ -25,18 +34,29 @@ _LASTING = {
 }
 
 
+class Outcome(enum.Enum):
+    COMMITTED = enum.auto()
+    ABORTED = enum.auto()  # for a passing reason, such as a rebalance: the same may be sent again
+    UNKNOWN = enum.auto()  # settled one way or the other; only the group's offsets can tell which
+
+
 class Transactions:
-    def __init__(self, producer: Producer, stopping: Callable[[], bool]) -> None:
-        self._producer, self._stopping = producer, stopping
-        try:
-            self._repeat(producer.init_transactions)
-        except KafkaException as error:
-            raise RunError(f"cannot start Kafka transactions: {error.args[0].str()}") from None
+    def __init__(
+        self, settings: KafkaSettings, max_bytes: int, stopping: Callable[[], bool]
+    ) -> None:
+        # An id for this process alone. The group, not the id, fences a worker that was replaced.
+        name = f"{settings.group}-{uuid.uuid4()}"
+        self._make_producer = functools.partial(transactional_producer, settings, name, max_bytes)
+        self._stopping = stopping
+        self._producer = self._make_producer()
+        # The longest wait that the client means to make is two transaction timeouts.
+        self._stuck_seconds = 2.5 * transaction_seconds(settings)
+        self._start()
 
     def commit(
         self, messages: Iterable[dict[str, Any]], offsets: list[TopicPartition], membership: Any
-    ) -> bool:
-        """True if committed. False if aborted for a passing reason, such as a rebalance.
+    ) -> Outcome:
+        """Run one transaction, or raise a RunError if no later one could succeed either.
 
         The group coordinator checks `membership` when it gets the offsets. That is what stops a
         worker that has lost its partitions, so there is no transaction without offsets.
@@ -48,9 +68,15 @@ class Transactions:
             self._repeat(lambda: producer.send_offsets_to_transaction(offsets, membership))
             self._repeat(producer.commit_transaction)
         except KafkaException as error:
-            self._abort(error.args[0])
-            return False
-        return True
+            return self._recover(error.args[0])
+        return Outcome.COMMITTED
+
+    def _start(self) -> None:
+        """This also fences any earlier producer with our id, and settles its transaction."""
+        try:
+            self._repeat(self._producer.init_transactions)
+        except KafkaException as error:
+            raise RunError(f"cannot start Kafka transactions: {error.args[0].str()}") from None
 
     def _send(self, messages: Iterable[dict[str, Any]]) -> None:
         try:
@@ -61,26 +87,52 @@ class Transactions:
             if error.args[0].code() not in (KafkaError._STATE, KafkaError._FATAL):
                 raise
 
-    def _abort(self, cause: KafkaError) -> None:
-        passing = cause.txn_requires_abort()
-        try:
-            self._repeat(self._producer.abort_transaction)
-        except KafkaException:
-            passing = False
+    def _recover(self, cause: KafkaError) -> Outcome:
+        outcome = Outcome.UNKNOWN
+        if not cause.fatal():
+            with contextlib.suppress(KafkaException):
+                self._repeat(self._producer.abort_transaction)
+                outcome = Outcome.ABORTED
+        passing = cause.txn_requires_abort() or cause.fatal()
         if not passing or cause.code() in _LASTING:
             raise RunError(f"cannot commit to Kafka: {cause.str()}")
-        _log.warning("transaction aborted, and will be tried again: %s", cause.str())
+        if outcome is Outcome.ABORTED:
+            _log.warning("transaction aborted: %s", cause.str())
+        else:
+            _log.warning("starting a new producer: %s", cause.str())
+            self._producer = self._make_producer()
+            self._start()
+        return outcome
 
     def _repeat(self, call: Callable[[], None]) -> None:
         """A call that timed out may yet succeed, and only repeating it tells."""
-        while True:
-            try:
-                return call()
-            except KafkaException as error:
-                if not error.args[0].retriable():
-                    raise
-                if self._stopping():
-                    raise RunError(
-                        f"stopped while waiting for Kafka: {error.args[0].str()}"
-                    ) from None
-                _log.warning("waiting for Kafka: %s", error.args[0].str())
+        while error := _attempt(call, self._stuck_seconds):
+            if not error.retriable():
+                raise KafkaException(error)
+            if self._stopping():
+                raise RunError(f"stopped while waiting for Kafka: {error.str()}")
+            _log.warning("waiting for Kafka: %s", error.str())
+
+
+def _attempt(call: Callable[[], None], seconds: float) -> KafkaError | None:
+    """Make a call on a thread that can be left behind, and return its error.
+
+    After an outage, librdkafka can wait for the group's coordinator for ever, whatever the timeout.
+    """
+    result: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            call()
+            result.set_result(None)
+        except BaseException as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        result.result(seconds)
+    except KafkaException as error:
+        return cast("KafkaError", error.args[0])
+    except TimeoutError:
+        return KafkaError(KafkaError._TIMED_OUT, f"no answer in {seconds:g} s", fatal=True)
+    return None

@@ -8,10 +8,10 @@ from collections import defaultdict
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from itemstream.errors import RunError
-from itemstream.kafka.clients import group_consumer, transactional_producer
+from itemstream.kafka.clients import group_consumer
 from itemstream.kafka.task import Task
 from itemstream.kafka.topics import PATIENCE_SECONDS, Cluster, Outputs
-from itemstream.kafka.transactions import Transactions
+from itemstream.kafka.transactions import Outcome, Transactions
 from itemstream.metrics import Metrics
 from itemstream.mining.miner import NewMoment
 from itemstream.settings import Settings
@@ -39,8 +39,7 @@ class Worker:
         self._stopping = False
         self._tasks: dict[Key, Task] = {}
         self._consumer = group_consumer(settings.kafka)
-        producer = transactional_producer(settings.kafka, outputs.max_bytes)
-        self._transactions = Transactions(producer, lambda: self._stopping)
+        self._transactions = Transactions(settings.kafka, outputs.max_bytes, lambda: self._stopping)
 
     def stop(self) -> None:
         """Have `run` publish what it has read and return. Safe in a signal handler or a thread."""
@@ -53,7 +52,10 @@ class Worker:
                 due = time.monotonic() + self._settings.deltas.max_delay_ms / 1000
                 while not self._stopping and (left := due - time.monotonic()) > 0:
                     self._poll(min(left, _LONGEST_POLL_SECONDS))
-                self._publish(list(self._tasks.values()), paced=not self._stopping)
+                outcome = self._publish(list(self._tasks.values()), paced=not self._stopping)
+                if outcome is Outcome.UNKNOWN:
+                    self._tasks.clear()
+                    self._rejoin()
                 self._cluster.check_topics()
         except KafkaException as error:
             self._tasks.clear()
@@ -71,6 +73,15 @@ class Worker:
             on_revoke=self._on_revoke,
             on_lost=self._on_lost,
         )
+
+    def _rejoin(self) -> None:
+        """Start every task again from its committed offset.
+
+        Assigning outside a callback would be quicker, but the client could take it for the answer
+        to a rebalance whose callback has yet to run.
+        """
+        self._consumer.unsubscribe()
+        self._subscribe()
 
     def _poll(self, timeout: float) -> None:
         records: dict[Key, list[Message]] = defaultdict(list)
@@ -95,11 +106,8 @@ class Worker:
             if task := self._tasks.get((message.topic(), message.partition())):
                 task.reach_end(message.offset() or 0)
         elif code == KafkaError._AUTO_OFFSET_RESET:
-            # The partition has stopped, and only a new assignment starts it again. Assigning it
-            # here could be taken for the answer to a rebalance whose callback has yet to run.
             _log.warning("%s[%s]: %s", message.topic(), message.partition(), error.str())
-            self._consumer.unsubscribe()
-            self._subscribe()
+            self._rejoin()  # the partition has stopped, and only a new assignment starts it
         elif error.fatal() or code == KafkaError._FATAL or code in _REFUSALS:
             raise RunError(f"cannot read from Kafka: {error.str()}")
         elif code == KafkaError.UNKNOWN_TOPIC_OR_PART:
@@ -107,18 +115,22 @@ class Worker:
         else:
             _log.warning("%s", error.str())
 
-    def _publish(self, tasks: list[Task], *, paced: bool) -> None:
+    def _publish(self, tasks: list[Task], *, paced: bool) -> Outcome:
         now = time.monotonic()
         for task in tasks:
             task.make_delta(now, paced=paced)
         tasks = [task for task in tasks if task.has_uncommitted_work]
-        if tasks and self._transactions.commit(
+        if not tasks:
+            return Outcome.COMMITTED
+        outcome = self._transactions.commit(
             itertools.chain.from_iterable(task.outbox.messages for task in tasks),
             [task.offset_to_commit() for task in tasks],
             self._consumer.consumer_group_metadata(),
-        ):
+        )
+        if outcome is Outcome.COMMITTED:
             for task in tasks:
                 task.after_commit()
+        return outcome
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         tasks = [
