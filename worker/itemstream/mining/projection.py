@@ -31,7 +31,7 @@ class Projection(Struct):
             members=len(window.offsets),
             items=items + 1,
             place=items,
-            words=min(len(window.log) + room, 2**31 - 1),
+            words=min(len(window.log) // 4 + room, 2**31 - 1),
             masks=32 * window.row_width + room,  # deep enough for most trees; each walk checks
             tally=items,
         )

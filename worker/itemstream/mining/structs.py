@@ -59,7 +59,7 @@ class Struct:
             self._slots[slot] = value
 
     def allocate(self, **lengths: int) -> None:
-        """Give array fields their zeroed arrays. Pages that stay unused take no memory."""
+        """Give array fields their zeroed arrays."""
         for name, length in lengths.items():
             dtype = numba.np.numpy_support.as_dtype(self._numba_type_.fields[name].dtype)
             setattr(self, name, np.zeros(length, dtype))

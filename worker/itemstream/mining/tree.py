@@ -60,6 +60,7 @@ class Tree(Struct):
 
     nodes: Annotated[Array, NODE]  # the node of a single item, a *root*, is at the item's rank
     labels: Items  # by node: the last item of its path
+    roots: int  # how many nodes are kept for them
     used: int  # nodes from here on are free; retired ones are not used again
     strays: Bytes  # by root: STRAY_BUCKETS counters that stand in for the growth of its bound
 
@@ -79,13 +80,14 @@ class Tree(Struct):
         self.catalog = Catalog(itemsets=room // 2, items=4 * room)
         self.min_count = min_count
         self.floor = floor_for(min_count)
-        self.used = items
+        # Each ranked item is in the log at least `floor` times.
+        self.roots = self.used = roots = min(items, len(window.log) // self.floor + 1)
         self.hop = Projection(window, room)
         self.cover = Projection(window, room)
         self.allocate(
-            nodes=items + room,
-            labels=items + room,
-            strays=STRAY_BUCKETS * items,
+            nodes=roots + room,
+            labels=roots + room,
+            strays=STRAY_BUCKETS * roots,
             path=items,
             closure=items,
             inside=items,
@@ -96,7 +98,7 @@ class Tree(Struct):
     def room_used(self) -> int:
         """The least `room` that would hold what the tree has now."""
         catalog = self.catalog
-        return max(self.used - len(self.path), 2 * catalog.itemset_count, catalog.items_used // 4)
+        return max(self.used - self.roots, 2 * catalog.itemset_count, catalog.items_used // 4)
 
 
 def floor_for(min_count: int) -> int:

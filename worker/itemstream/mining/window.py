@@ -65,7 +65,7 @@ class Window(Struct):
             log=occurrences,
             offsets=transactions + 1,
             lists=items,
-            postings=3 * occurrences + 4 * items,  # `load` takes a third; the rest is for moves
+            postings=2 * occurrences + 4 * items,  # `load` takes half; the rest is for moves
             touched=items,
             ranked=items,
             sequences=(KEPT_SEQUENCES + 1) * self.row_width,
