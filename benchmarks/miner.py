@@ -119,7 +119,7 @@ def main():
             continue
         row = measure(workload, data, options.repeats)
         if not ratios:
-            print("| workload |", " | ".join(row), "|\n|", " --- |" * (len(row) + 1))
+            print("| workload |", " | ".join(row), "|\n|" + " --- |" * (len(row) + 1))
         print(f"| {workload['name']} |", " | ".join(f"{x:,.1f}" for x in row.values()), "|")
         ratios.append(row["x Moment (est.)"])
     mean = statistics.geometric_mean(ratios)

@@ -168,7 +168,7 @@ def main():
     lines = Path(os.environ["ITEMSTREAM_DATA"], "itemsets", "retail.dat").read_text().splitlines()
     records = [json.dumps({"items": line.split()}).encode() for line in lines]
     print(f"| program | records a CPU-second | p50 ms | p99 ms | CPU at {RATE:,}/s |")
-    print("|", " --- |" * 5)
+    print("|" + " --- |" * 5)
     with local_broker(*free_ports(2)) as (address, _):
         for name, (start, covered_by) in PROGRAMS.items():
             rate = measure(address, start, records, Trial.throughput)

@@ -138,7 +138,7 @@ class NewMoment:
         This is how the miner gets more room, and all that it does to last for ever: it drops the
         transactions, items, nodes and itemsets that are out of use, numbers the transactions from
         0 again, and ranks the items afresh. There is then room for as many transactions again as
-        the window holds, so the cost is spread over those.
+        the window holds, and for the tree to grow, so the cost is spread over many hops.
         """
         old = self._tree.window.stream()
         vocabulary, new_ids = self._vocabulary.pruned(old, entering)
