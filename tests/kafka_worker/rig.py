@@ -18,6 +18,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from oracles.fold import fold
 
 PATIENCE_SECONDS = 90
+PROTOCOLS = {
+    "classic": {},
+    "KIP-848": {
+        "kafka__client__group_protocol": "consumer",
+        "kafka__client__heartbeat_interval_ms": None,
+    },
+}
 
 
 def wait_for(condition):

@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka import TopicPartition
 
 import streams
-from kafka_worker.rig import wait_for
+from kafka_worker.rig import PROTOCOLS, wait_for
 from oracles.brute_force import closed_itemsets
 from oracles.paper import PaperMiner
 
@@ -134,10 +134,11 @@ def test_deleted_input_gives_a_warning_and_a_reset_over_what_is_left(rig, delete
     assert warning in worker.log()
 
 
-def test_input_deleted_under_a_running_worker_gives_a_warning_and_a_reset(rig):
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_input_deleted_under_a_running_worker_gives_a_warning_and_a_reset(rig, protocol):
     rig.create(rig.input)
     rig.send(SENT[:100])
-    worker = rig.start(**SMALL)
+    worker = rig.start(**SMALL, **PROTOCOLS[protocol])
     rig.chain(until=99)
     with worker.frozen():
         rig.send(SENT[100:200])

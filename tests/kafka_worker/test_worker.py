@@ -10,7 +10,7 @@ import pytest
 from confluent_kafka import TopicPartition
 
 import streams
-from kafka_worker.rig import wait_for
+from kafka_worker.rig import PROTOCOLS, wait_for
 from oracles.brute_force import closed_itemsets
 
 pytestmark = pytest.mark.kafka
@@ -140,17 +140,14 @@ def test_a_paced_delta_follows_when_input_stops(rig):
     assert second.timestamp()[1] - first.timestamp()[1] > 0.9 * len(first.value()) * 10
 
 
-@pytest.mark.parametrize("protocol", ["classic", "consumer"])
+@pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_workers_share_topics_and_hand_chains_over_unbroken(rig, protocol):
     other = f"{rig.group}-other"
     rig.create(rig.input, partitions=3)
     rig.create(other)
     places = [(rig.input, 0), (rig.input, 1), (rig.input, 2), (other, 0)]
     sent = {place: baskets(300, seed) for seed, place in enumerate(places)}
-    settings = SMALL | {"kafka__topics": f"{rig.input},{other}"}
-    if protocol == "consumer":
-        settings["kafka__client__group_protocol"] = protocol
-        settings["kafka__client__heartbeat_interval_ms"] = None
+    settings = SMALL | PROTOCOLS[protocol] | {"kafka__topics": f"{rig.input},{other}"}
 
     def send_and_check(start):
         for (topic, partition), records in sent.items():

@@ -36,7 +36,7 @@ class Worker:
         NewMoment(1, min_count=1)
         self._settings, self._outputs, self._metrics = settings, outputs, metrics
         self._cluster = cluster
-        self._stopping = False
+        self._stopping = self._subscribed = False
         self._tasks: dict[Key, Task] = {}
         self._consumer = group_consumer(settings.kafka)
         self._transactions = Transactions(settings.kafka, outputs.max_bytes, lambda: self._stopping)
@@ -47,8 +47,8 @@ class Worker:
 
     def run(self) -> None:
         try:
-            self._subscribe()
             while not self._stopping:
+                self._subscribe_if_free()
                 due = time.monotonic() + self._settings.deltas.max_delay_ms / 1000
                 while not self._stopping and (left := due - time.monotonic()) > 0:
                     self._poll(min(left, _LONGEST_POLL_SECONDS))
@@ -66,7 +66,11 @@ class Worker:
         finally:
             self._consumer.close()  # revokes, which publishes anything that is left
 
-    def _subscribe(self) -> None:
+    def _subscribe_if_free(self) -> None:
+        """Not before everything is revoked, or this could cancel an unsubscribe that is waiting."""
+        if self._subscribed or self._consumer.assignment():
+            return
+        self._subscribed = True
         self._consumer.subscribe(
             list(self._settings.kafka.topics),
             on_assign=self._on_assign,
@@ -75,13 +79,13 @@ class Worker:
         )
 
     def _rejoin(self) -> None:
-        """Start every task again from its committed offset.
+        """Leave the group, so that every task starts again from its committed offset.
 
         Assigning outside a callback would be quicker, but the client could take it for the answer
         to a rebalance whose callback has yet to run.
         """
         self._consumer.unsubscribe()
-        self._subscribe()
+        self._subscribed = False
 
     def _poll(self, timeout: float) -> None:
         records: dict[Key, list[Message]] = defaultdict(list)
