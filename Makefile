@@ -23,7 +23,7 @@ kafka:
 	@PYTHONPATH=tests exec $(PYTHON) -m broker.local $(PORT)
 
 bench: .venv/has-bench
-	$(BIN)/python benchmarks/miner.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/miner.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/worker.py
 
 $(BIN)/pip:

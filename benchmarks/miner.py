@@ -5,7 +5,6 @@ Exits with status 1 if an answer is wrong or the speed against Moment is under i
 
 import argparse
 import gc
-import hashlib
 import json
 import os
 import statistics
@@ -16,6 +15,7 @@ from pathlib import Path
 import fim
 
 from itemstream import NewMoment
+from oracles.fold import digest
 
 TARGET_EACH, TARGET_MEAN = 4, 20
 BATCH = 1000
@@ -25,11 +25,6 @@ def cpu_seconds(function, *arguments):
     started = time.process_time()
     function(*arguments)
     return time.process_time() - started
-
-
-def digest(miner):
-    lines = sorted("\t".join([*e.items, f"{e.count}\n"]) for e in miner.entries())
-    return hashlib.sha256("".join(lines).encode()).hexdigest()[:16]
 
 
 def pyfim_seconds(window, min_count):
@@ -79,7 +74,7 @@ def time_long_run(workload, rows):
 
 
 def check(workload, moment, miner):
-    if digest(miner) != workload[moment]["digest"]:
+    if digest(miner.closed()) != workload[moment]["digest"]:
         sys.exit(f"{workload['name']}: wrong answer for the {moment.replace('_', ' ')}")
 
 

@@ -12,6 +12,11 @@ ENVELOPE_BYTES = 400
 _encode = msgspec.json.Encoder().encode
 
 
+def chain_key(group: str, topic: str, partition: int) -> bytes:
+    """The name of a chain, which is the key of its deltas."""
+    return f"{group}:{topic}:{partition}".encode()
+
+
 class Removal(msgspec.Struct, frozen=True, gc=False):
     items: tuple[str, ...]
     reason: Reason | None
@@ -36,8 +41,7 @@ class DeltaMessage(msgspec.Struct, kw_only=True):
     removed: list[Removal] = []
 
     def key(self) -> bytes:
-        """The name of the chain."""
-        return f"{self.group}:{self.topic}:{self.partition}".encode()
+        return chain_key(self.group, self.topic, self.partition)
 
     def encode(self) -> bytes:
         return _encode(self)

@@ -40,7 +40,7 @@ class _Sender:
         self.sent = 0
         self._producer, self._topic, self._rate = producer, topic, rate
         self._started = time.monotonic()
-        self._failure: KafkaError | None = None
+        self._failed = False
 
     def send_file(self, file: RecordFile, form: InputSettings, partitions: Iterator[int]) -> None:
         """Send the records in order. A bad line stops it, after all before it are delivered."""
@@ -65,8 +65,8 @@ class _Sender:
         self.sent += 1
 
     def _check(self, error: KafkaError | None, _record: Message) -> None:
-        if error and not self._failure:
-            self._failure = error
+        if error and not self._failed:
+            self._failed = True
             self._producer.purge(blocking=False)
             raise RunError(f"not every record reached {self._topic}: {error.str()}")
 

@@ -17,7 +17,7 @@ from confluent_kafka import OFFSET_BEGINNING, Message, TopicPartition
 from itemstream.kafka.bookmark import Bookmark, fingerprint, read_bookmark
 from itemstream.kafka.outbox import Outbox, part_bytes
 from itemstream.kafka.topics import Outputs
-from itemstream.messages import ENVELOPE_BYTES
+from itemstream.messages import ENVELOPE_BYTES, chain_key
 from itemstream.metrics import Metrics
 from itemstream.partition import Extent, Partition
 from itemstream.settings import Settings
@@ -133,7 +133,7 @@ class Task:
 
     def _restore_from(self, offset: int, seq: int) -> None:
         # The chain's name goes in a delta's key and in its value.
-        name = f"{self._settings.kafka.group}:{self.topic}:{self.number}".encode()
+        name = chain_key(self._settings.kafka.group, self.topic, self.number)
         room = part_bytes(self._outputs, name) - ENVELOPE_BYTES - len(name)
         self._partition = Partition(self._settings, self.topic, self.number, seq, room)
         self._restore_start = self.seek_to = max(offset, self._earliest)

@@ -57,9 +57,8 @@ def narrow(words: Words, other: Words) -> None:
 
 @inline_kernel
 def count_common(left: Words, right: Words) -> int:
-    if (
-        len(left) == 1
-    ):  # the usual width, for which a vector loop's set-up would be most of the cost
+    # One word is the usual width, for which a vector loop's set-up would be most of the cost.
+    if len(left) == 1:
         return int(popcount(left[0] & right[0]))
     count = 0
     for index in range(len(left)):
