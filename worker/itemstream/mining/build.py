@@ -4,7 +4,7 @@ The bit-sequences are the columns of `tree.cover` while that holds a projection,
 window's own.
 """
 
-from itemstream.mining.bits import (
+from itemstream.kernels.bits import (
     count_common,
     highest_bit,
     highest_bit_outside,
@@ -13,11 +13,11 @@ from itemstream.mining.bits import (
     narrow,
     set_only,
 )
+from itemstream.kernels.jit import OutOfRoomError, inline_kernel, kernel, view_kernel, widen
+from itemstream.kernels.structs import Items, Words
 from itemstream.mining.catalog import find_or_add, itemset_of
-from itemstream.mining.jit import OutOfRoomError, inline_kernel, kernel, view_kernel, widen
 from itemstream.mining.projection import column_of, project
 from itemstream.mining.sequences import WHOLE, select, sequence_of
-from itemstream.mining.structs import Items, Words
 from itemstream.mining.tree import OPEN, SHADOWED, Tree, add_node, report, retire
 from itemstream.mining.window import END, KEPT_SEQUENCES, count_of, items_of
 

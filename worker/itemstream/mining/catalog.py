@@ -8,9 +8,9 @@ from typing import Annotated
 
 import numpy as np
 
-from itemstream.mining.jit import OutOfRoomError, inline_kernel, kernel, view_kernel, widen
+from itemstream.kernels.jit import OutOfRoomError, inline_kernel, kernel, view_kernel, widen
+from itemstream.kernels.structs import Array, Bytes, Ints, Items, Struct
 from itemstream.mining.sequences import ENTERING, LEAVING, support_in
-from itemstream.mining.structs import Array, Bytes, Ints, Items, Struct
 from itemstream.mining.window import Window
 
 NO_ITEMSET = 0

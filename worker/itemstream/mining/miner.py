@@ -8,12 +8,12 @@ import numpy as np
 from bitarray import bitarray
 from bitarray.util import zeros
 
+from itemstream.kernels.jit import OutOfRoomError, native
+from itemstream.kernels.structs import Items
 from itemstream.mining.catalog import CHANGE
 from itemstream.mining.delta import Delta, Spellings, by_items
 from itemstream.mining.entry import Entry
-from itemstream.mining.jit import OutOfRoomError, native
 from itemstream.mining.sequences import select_whole
-from itemstream.mining.structs import Items
 from itemstream.mining.threshold import resolve_min_count
 from itemstream.mining.tree import Tree
 from itemstream.mining.vocabulary import Vocabulary

@@ -4,9 +4,9 @@ Whatever happens below a node of the tree happens within the transactions that h
 just those from 0 turns sequences as long as the window into columns of a word or two.
 """
 
-from itemstream.mining.bits import clear, set_bit
-from itemstream.mining.jit import inline_kernel, kernel, view_kernel
-from itemstream.mining.structs import Ints, Items, Struct, Words
+from itemstream.kernels.bits import clear, set_bit
+from itemstream.kernels.jit import inline_kernel, kernel, view_kernel
+from itemstream.kernels.structs import Ints, Items, Struct, Words
 from itemstream.mining.window import Window, items_of
 
 

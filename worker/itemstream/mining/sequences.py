@@ -4,9 +4,9 @@ Only the commonest items keep theirs. Any other is so sparse that making it from
 costs about as much as reading it would, so memory does not grow with items times window.
 """
 
-from itemstream.mining.bits import clear, count_common, narrow, set_bit, set_only
-from itemstream.mining.jit import inline_kernel, kernel, view_kernel
-from itemstream.mining.structs import Items, Words
+from itemstream.kernels.bits import clear, count_common, narrow, set_bit, set_only
+from itemstream.kernels.jit import inline_kernel, kernel, view_kernel
+from itemstream.kernels.structs import Items, Words
 from itemstream.mining.window import KEPT_SEQUENCES, Window
 
 # The runs of transactions over which a bit-sequence can be read.

@@ -27,10 +27,10 @@ from typing import Annotated
 
 import numpy as np
 
+from itemstream.kernels.jit import OutOfRoomError, inline_kernel, kernel
+from itemstream.kernels.structs import Array, Bytes, Items, Struct
 from itemstream.mining.catalog import Catalog, credit
-from itemstream.mining.jit import OutOfRoomError, inline_kernel, kernel
 from itemstream.mining.projection import Projection
-from itemstream.mining.structs import Array, Bytes, Items, Struct
 from itemstream.mining.window import Window
 
 DORMANT, SHADOWED, OPEN = range(3)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from itemstream.mining.structs import Items
+from itemstream.kernels.structs import Items
 from itemstream.mining.window import END
 
 

@@ -10,13 +10,13 @@ belongs to the current node at depth d.
 
 import numpy as np
 
-from itemstream.mining.bits import popcount, set_only
+from itemstream.kernels.bits import popcount, set_only
+from itemstream.kernels.jit import OutOfRoomError, inline_kernel, kernel, widen
+from itemstream.kernels.structs import Items
 from itemstream.mining.build import survey
 from itemstream.mining.catalog import NO_ITEMSET, Catalog, inherit, settle
-from itemstream.mining.jit import OutOfRoomError, inline_kernel, kernel, widen
 from itemstream.mining.projection import column_of, project, release
 from itemstream.mining.sequences import give_rank
-from itemstream.mining.structs import Items
 from itemstream.mining.tree import DORMANT, OPEN, STRAY_BUCKETS, Tree, report, retire
 from itemstream.mining.window import UNRANKED, append, count_of, delete_excess, finish_hop
 

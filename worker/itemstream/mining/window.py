@@ -9,9 +9,9 @@ from typing import Annotated
 
 import numpy as np
 
-from itemstream.mining.bits import set_bit
-from itemstream.mining.jit import OutOfRoomError, inline_kernel, kernel, view_kernel
-from itemstream.mining.structs import Array, Ints, Items, Longs, Struct, Words
+from itemstream.kernels.bits import set_bit
+from itemstream.kernels.jit import OutOfRoomError, inline_kernel, kernel, view_kernel
+from itemstream.kernels.structs import Array, Ints, Items, Longs, Struct, Words
 
 END = 0
 """Ends each transaction in a stream of item ids. No item has this id."""

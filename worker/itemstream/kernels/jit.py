@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast, get_type_hints
 import numba
 import numpy as np
 
-from itemstream.mining.structs import numba_type
+from itemstream.kernels.structs import numba_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -54,7 +54,7 @@ def native(function: Function) -> Function:
     The result skips numba's dispatch on argument types, so arguments must be as annotated.
     """
     # The cache is keyed by this name, and would not notice an edit to a callee in another file.
-    function.__qualname__ += f"_{_fingerprint():08x}"
+    function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent):08x}"
     dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
     with contextlib.suppress(RuntimeError):  # no folder is writable, so each start compiles
         dispatcher.enable_caching()
@@ -67,6 +67,8 @@ def _signature(function: Callable[..., Any]) -> tuple[Any, ...]:
 
 
 @functools.cache
-def _fingerprint() -> int:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+def _fingerprint(package: Path) -> int:
+    """A kernel calls only those of its own package and of this one."""
+    paths = sorted([*package.glob("*.py"), *Path(__file__).parent.glob("*.py")])
+    sources = b"".join(path.read_bytes() for path in paths)
     return zlib.crc32(sources, bool(numba.config.BOUNDSCHECK))

@@ -7,8 +7,8 @@ from numba import types
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numba.extending import intrinsic
 
-from itemstream.mining.jit import inline_kernel, kernel, widen
-from itemstream.mining.structs import Ints, Words
+from itemstream.kernels.jit import inline_kernel, kernel, widen
+from itemstream.kernels.structs import Ints, Words
 
 _ONE = np.uint64(1)
 _ALL = ~np.uint64(0)

@@ -5,6 +5,7 @@ that a slide of a few microseconds cannot pay: a named tuple is copied array by 
 and a structref counts references at each use of a field.
 """
 
+import itertools
 from typing import Annotated, Any, ClassVar, get_args, get_type_hints
 
 import numba
@@ -20,6 +21,13 @@ Ints = Annotated[Array, np.int32]
 Items = Annotated[Array, np.uint32]
 Longs = Annotated[Array, np.int64]
 Words = Annotated[Array, np.uint64]
+Floats = Annotated[Array, np.float32]
+Doubles = Annotated[Array, np.float64]
+# A table has two dimensions. Its rows must be contiguous, and follow one another.
+IntTable = Annotated[Array, np.int32, 2]
+LongTable = Annotated[Array, np.int64, 2]
+WordTable = Annotated[Array, np.uint64, 2]
+FloatTable = Annotated[Array, np.float32, 2]
 
 _SLOT = ir.IntType(64)
 
@@ -40,7 +48,7 @@ class Struct:
         cls._numba_type_ = _StructType(cls.__name__, fields)
 
     def __init__(self) -> None:
-        slots = np.zeros(2 * len(self._numba_type_.fields), np.int64)
+        slots = np.zeros(self._numba_type_.slot_count, np.int64)
         vars(self).update(_slots=slots, _address=slots.ctypes.data)
 
     def __getattr__(self, name: str) -> Any:
@@ -50,7 +58,7 @@ class Struct:
     def __setattr__(self, name: str, value: Any) -> None:
         slot = self._numba_type_.slot(name)
         if isinstance(value, np.ndarray):
-            self._slots[slot : slot + 2] = value.ctypes.data, len(value)
+            self._slots[slot : slot + 1 + value.ndim] = value.ctypes.data, *value.shape
             vars(self)[name] = value
         elif isinstance(value, Struct):
             self._slots[slot] = value._address
@@ -58,28 +66,31 @@ class Struct:
         else:
             self._slots[slot] = value
 
-    def allocate(self, **lengths: int) -> None:
+    def allocate(self, **shapes: int | tuple[int, int]) -> None:
         """Give array fields their zeroed arrays."""
-        for name, length in lengths.items():
+        for name, shape in shapes.items():
             dtype = numba.np.numpy_support.as_dtype(self._numba_type_.fields[name].dtype)
-            setattr(self, name, np.zeros(length, dtype))
+            setattr(self, name, np.zeros(shape, dtype))
 
 
 def numba_type(hint: Any) -> Any:
     """The type that kernels see for the annotation of a field or argument."""
-    if hint is int:
-        return types.int64
+    if hint in (int, float):
+        return types.int64 if hint is int else types.float64
     if isinstance(hint, type) and issubclass(hint, Struct):
         return hint._numba_type_
-    return numba.from_dtype(np.dtype(get_args(hint)[1]))[::1]
+    _, dtype, *dimensions = get_args(hint)
+    return types.Array(numba.from_dtype(np.dtype(dtype)), max(dimensions, default=1), "C")
 
 
 class _StructType(types.Type):  # type: ignore[misc]
-    """A pointer to two 64-bit slots a field: a value, or an address and a length."""
+    """A pointer to 64-bit slots. A field takes one, and an array also one for each dimension."""
 
     def __init__(self, name: str, fields: dict[str, Any]) -> None:
         self.fields = fields
-        self._slots = {field: 2 * index for index, field in enumerate(fields)}
+        sizes = (1 + getattr(field, "ndim", 0) for field in fields.values())
+        *starts, self.slot_count = itertools.accumulate(sizes, initial=0)
+        self._slots = dict(zip(fields, starts, strict=True))
         super().__init__(name)
 
     def slot(self, field: str) -> int:
@@ -118,11 +129,12 @@ def _get_field(context: Any, builder: Any, struct: _StructType, address: Any, na
         return builder.inttoptr(target, address.type)
     array = context.make_array(field)(context, builder)
     item_size = _SLOT(context.get_abi_sizeof(context.get_data_type(field.dtype)))
+    shape = [_load_constant(builder, address, slot + 1 + axis) for axis in range(field.ndim)]
     context.populate_array(
         array,
         data=builder.inttoptr(target, array.data.type),
-        shape=[_load_constant(builder, address, slot + 1)],
-        strides=[item_size],
+        shape=shape,
+        strides=[*(builder.mul(width, item_size) for width in shape[1:]), item_size],
         itemsize=item_size,
         meminfo=None,
     )
