@@ -25,6 +25,7 @@ kafka:
 bench: .venv/has-bench
 	PYTHONPATH=tests $(BIN)/python benchmarks/miner.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/worker.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/classifiers.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \

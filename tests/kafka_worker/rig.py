@@ -70,6 +70,7 @@ class Rig:
     def __init__(self, address, folder):
         self.address, self.group, self._folder = address, f"test-{uuid.uuid4().hex[:8]}", folder
         self.input, self.deltas, self.dead = (f"{self.group}-{x}" for x in ("in", "out", "dead"))
+        self.predictions = f"{self.group}-predictions"
         self._client = {"bootstrap.servers": address}
         self.admin = AdminClient(self._client)
         self._producer = self.producer()
@@ -104,10 +105,12 @@ class Rig:
         )
 
     def send(self, records, partition=0, topic=None, **extras):
-        """Send baskets as JSON. Bytes and None go as they are."""
+        """Send baskets and dicts as JSON. Bytes and None go as they are."""
         for record in records:
-            raw = record is None or isinstance(record, bytes)
-            value = record if raw else json.dumps({"items": list(record)}).encode()
+            value = record
+            if not isinstance(record, bytes | None):
+                whole = record if isinstance(record, dict) else {"items": list(record)}
+                value = json.dumps(whole).encode()
             self._producer.produce(topic or self.input, value, partition=partition, **extras)
         assert self._producer.flush(PATIENCE_SECONDS) == 0
 
@@ -119,6 +122,7 @@ class Rig:
             "kafka__client__heartbeat_interval_ms": 300,
             "deltas__topic": self.deltas,
             "input__dead_letter_topic": self.dead,
+            "classifier__topic": self.predictions,
             "metrics__listen": "127.0.0.1:0",
         } | settings
         variables = {
@@ -138,6 +142,11 @@ class Rig:
         while batch := reader.consume(10_000, 0.03):
             messages += [message for message in batch if not message.error()]
         return messages
+
+    def predicted(self, count):
+        """The predictions topic's messages, once it has this many."""
+        wait_for(lambda: len(self.read(self.predictions)) >= count)
+        return self.read(self.predictions)
 
     def chain(self, until, partition=0, topic=None):
         """A chain's deltas, each with the answer after it, once it has reached an input offset."""

@@ -5,7 +5,7 @@ from itemstream.settings import InputSettings
 
 
 def decode(value, **settings):
-    return make_decoder(InputSettings(**settings))(value)
+    return make_decoder(InputSettings(**settings))(value)[0]
 
 
 @pytest.mark.parametrize(
@@ -75,3 +75,38 @@ def test_text():
     for encoding in ("latin-1", "utf-16-le"):
         with pytest.raises(RecordError, match="not UTF-8"):
             decode("thé vert".encode(encoding), format="text")
+
+
+def example(value, **settings):
+    items, found = make_decoder(InputSettings(**settings), "about.label")(value)
+    return items, found.features, found.label, found.id
+
+
+def test_the_label_and_the_id_are_neither_items_nor_features():
+    value = b'{"items": ["a"], "id": 7.0, "n": 2.50, "tags": [1], "about": {"label": true}}'
+    fields = "id", "about.label", "n", "tags", "absent"
+    assert example(value, fields=fields) == (
+        ["a", "n=2.5", "tags=1"],
+        {"": ["a"], "n": "2.5", "tags": ["1"]},
+        "true",
+        "7",
+    )
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        b'["a"]',
+        b'{"items": ["a"], "id": {"oid": 1}, "about": {"label": ""}}',
+        b'{"items": ["a"], "about": 1}',
+    ],
+)
+def test_a_record_may_lack_its_label_and_id(value):
+    assert example(value) == (["a"], {"": ["a"]}, None, None)
+
+
+@pytest.mark.parametrize("label", [b"[1]", b"{}", b"1e999", b'"%s"' % (b"x" * 201)])
+def test_a_label_that_cannot_be_learned_is_rejected(label):
+    with pytest.raises(RecordError, match=r"about\.label") as caught:
+        example(b'{"items": [], "about": {"label": %s}}' % label)
+    assert caught.value.cause == "bad-label"

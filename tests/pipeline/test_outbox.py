@@ -13,6 +13,6 @@ def test_a_dead_letter_survives_headers_that_the_client_cannot_decode():
     record.topic.return_value, record.timestamp.return_value = "in", (1, 0)
     outbox = Outbox(Outputs(Topic("deltas", 1, 10_000), Topic("dead", 1, 10_000)))
     outbox.add_dead_letter(record, RecordError("malformed", "no"))
-    (letter,) = outbox.messages
-    assert (letter["key"], letter["value"]) == (b"k", b"nope")
-    assert "itemstream-headers-dropped" in dict(letter["headers"])
+    (letter,) = outbox.batches
+    assert (letter.keys, letter.values) == ([b"k"], [b"nope"])
+    assert "itemstream-headers-dropped" in dict(letter.headers)

@@ -1,16 +1,27 @@
-"""Exact closed frequent itemsets over a sliding window of a stream."""
+"""Exact closed frequent itemsets over a sliding window of a stream, and rules that predict."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from itemstream.classify.acds import ACDS
+    from itemstream.classify.prediction import Prediction, Rule
+    from itemstream.classify.weighted import WeightedRules
     from itemstream.mining.delta import Delta
     from itemstream.mining.entry import Entry
     from itemstream.mining.miner import NewMoment
 
-__all__ = ["Delta", "Entry", "NewMoment"]
+__all__ = ["ACDS", "Delta", "Entry", "NewMoment", "Prediction", "Rule", "WeightedRules"]
 
-_HOMES = {"Delta": "mining.delta", "Entry": "mining.entry", "NewMoment": "mining.miner"}
+_HOMES = {
+    "ACDS": "classify.acds",
+    "Prediction": "classify.prediction",
+    "Rule": "classify.prediction",
+    "WeightedRules": "classify.weighted",
+    "Delta": "mining.delta",
+    "Entry": "mining.entry",
+    "NewMoment": "mining.miner",
+}
 
 
 def __getattr__(name: str) -> Any:

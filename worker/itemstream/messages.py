@@ -1,10 +1,13 @@
-"""The delta message, and how a large one is cut into parts. See docs/messages.md."""
+"""The delta and prediction messages, and what is done about large ones. See docs/messages.md."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
 
+from itemstream.classify.prediction import Rule
 from itemstream.mining.entry import Entry, Reason
+from itemstream.spelling import Scalar
 
 ENVELOPE_BYTES = 400
 """More than a part with one entry takes, beyond that entry's items and the chain's name."""
@@ -75,3 +78,39 @@ class DeltaMessage(msgspec.Struct, kw_only=True):
         lists = {"added": [], "changed": [], "removed": []} | lists
         reset = self.reset and number == 0
         return msgspec.structs.replace(self, part=number, more=more, reset=reset, **lists)
+
+
+class PredictionMessage(msgspec.Struct, gc=False, omit_defaults=True):
+    v: int
+    topic: str
+    partition: int
+    offset: int
+    id: str | None
+    label: Scalar | None
+    confidence: float | None
+    fallback: bool
+    rules: tuple[Rule, ...]
+    other_weight: float | None = None
+    truncated: bool = False
+
+    def encode_within(self, key: bytes | None, room: int) -> tuple[bytes | None, bytes]:
+        """The key and value of a record that fits: if need be without the rules, id and key."""
+        rules: dict[str, Any] = {"rules": (), "other_weight": None, "truncated": True}
+        for dropped in ({}, rules, rules | {"id": None}):
+            value = _encode(msgspec.structs.replace(self, **dropped))
+            if len(key or b"") + len(value) <= room:
+                return key, value
+        return None, value
+
+
+def encode_predictions(
+    messages: Iterable[PredictionMessage], keys: list[bytes | None], room: int
+) -> tuple[Sequence[bytes | None], Sequence[bytes]]:
+    """Keys and values, no pair of which takes more than `room` bytes."""
+    messages = list(messages)
+    values = list(map(_encode, messages))
+    longest_key = max(map(len, filter(None, keys)), default=0)
+    if longest_key + max(map(len, values), default=0) <= room:
+        return keys, values
+    pairs = [each.encode_within(key, room) for each, key in zip(messages, keys, strict=True)]
+    return [key for key, _ in pairs], [value for _, value in pairs]

@@ -1,12 +1,13 @@
-"""The worker's Prometheus metrics. No item text ever appears in one."""
+"""The worker's Prometheus metrics. No item or label text ever appears in one."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from prometheus_client import CollectorRegistry, Counter, Histogram, start_http_server
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, start_http_server
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
@@ -15,6 +16,7 @@ from itemstream.errors import RunError
 from itemstream.records.decode import Cause
 from itemstream.settings import MetricsSettings
 
+_RECENT = 1000
 _HOP_BUCKETS = (1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10)
 _LATENCY_BUCKETS = (0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2.5, 10, 60, 300, 3600)
 
@@ -39,9 +41,66 @@ class BulkHistogram(Collector):
         yield HistogramMetricFamily(self._name, self._documentation, buckets, total)
 
 
+class ClassifierMetrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self.batch = Histogram(
+            "itemstream_predict_seconds",
+            "Time to predict and learn one partition's records of one poll.",
+            buckets=_HOP_BUCKETS,
+            registry=registry,
+        )
+        self.latency = BulkHistogram(
+            "itemstream_record_to_prediction_seconds",
+            "Time from a record's timestamp to the commit of its prediction.",
+            _LATENCY_BUCKETS,
+        )
+        registry.register(self.latency)
+        self._predictions, self._fallbacks, self._scored, self._correct = (
+            Counter(f"itemstream_{name}", meaning, registry=registry)
+            for name, meaning in (
+                ("predictions", "Predictions committed."),
+                ("fallbacks", "Predictions that no rule gave."),
+                ("labels", "Labels learned, those from feedback included."),
+                ("labels_predicted", "Labels that the model had right before it learned them."),
+            )
+        )
+        self._gauges = self._accuracy, self._fallback_share, self._rules = [
+            Gauge(f"itemstream_{name}", meaning, ["topic", "partition"], registry=registry)
+            for name, meaning in (
+                ("accuracy_ratio", f"Share of the last {_RECENT} labels that were predicted."),
+                ("fallback_ratio", f"Share of the last {_RECENT} predictions that no rule gave."),
+                ("rules", "Rules that the partition's model remembers."),
+            )
+        ]
+        self._recent: dict[tuple[str, int], tuple[deque[bool], deque[bool]]] = {}
+
+    def count(
+        self, source: tuple[str, int], hits: list[bool], fallbacks: list[bool], rules: int
+    ) -> None:
+        self._predictions.inc(len(fallbacks))
+        self._fallbacks.inc(sum(fallbacks))
+        self._scored.inc(len(hits))
+        self._correct.inc(sum(hits))
+        self._rules.labels(*source).set(rules)
+        windows = self._recent.setdefault(source, (deque(maxlen=_RECENT), deque(maxlen=_RECENT)))
+        gauges = self._accuracy, self._fallback_share
+        for gauge, recent, new in zip(gauges, windows, (hits, fallbacks), strict=True):
+            recent.extend(new)
+            if new:
+                gauge.labels(*source).set(sum(recent) / len(recent))
+
+    def forget(self, source: tuple[str, int]) -> None:
+        """Another worker reports on this partition from now on."""
+        self._recent.pop(source, None)
+        for gauge in self._gauges:
+            with suppress(KeyError):
+                gauge.remove(*source)
+
+
 class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
+        self.classifier = ClassifierMetrics(registry)
         self.hop = Histogram(
             "itemstream_hop_seconds",
             "Time to move one partition's window and list what changed.",

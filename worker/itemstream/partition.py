@@ -1,20 +1,26 @@
 """One input partition: records in, deltas out. It does no I/O and has no clock."""
 
+import functools
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 import msgspec
 
 from itemstream.messages import DeltaMessage, Removal
 from itemstream.mining.miner import NewMoment
-from itemstream.records.decode import RecordError, make_decoder
+from itemstream.records.decode import Example, RecordError, make_decoder
 from itemstream.settings import Settings
 
 
 class Rejection(NamedTuple):
     position: int  # among the records given to `accept`
     error: RecordError
+
+
+class Intake(NamedTuple):
+    rejections: list[Rejection]
+    examples: dict[int, Example]  # by position, if the classifier is on
 
 
 class Extent(msgspec.Struct, frozen=True):
@@ -35,10 +41,11 @@ class Partition:
         self.seq = seq  # of the next delta
         self.waiting = 0  # accepted records that no delta covers yet
         self._chain = settings.kafka.group, topic, number
-        self._decode = make_decoder(settings.input, room)
-        self._miner = NewMoment(settings.window.size, min_count=settings.window.threshold())
-        self._entering: deque[list[str]] = deque(maxlen=settings.window.size)
-        self._offsets: deque[int] = deque(maxlen=settings.window.size)
+        self._decode = make_decoder(settings.input, settings.classifier.label, room)
+        self._window = settings.window
+        capacity = settings.window.size if settings.deltas.enabled else 0
+        self._entering: deque[list[str]] = deque(maxlen=capacity)
+        self._offsets: deque[int] = deque(maxlen=capacity)
         self._timestamp: int | None = None
         self._must_reset = True
 
@@ -48,25 +55,39 @@ class Partition:
         offsets = self._offsets
         return Extent(offsets[0], offsets[-1], len(offsets)) if offsets else None
 
+    @functools.cached_property
+    def _miner(self) -> NewMoment:
+        return NewMoment(self._window.size, min_count=self._window.threshold())
+
     def accept(
-        self, values: Sequence[bytes], offsets: Sequence[int], timestamps: Sequence[int] | None
-    ) -> list[Rejection]:
-        """Take records in offset order, and return those that cannot be read."""
-        rejections = []
+        self,
+        values: Sequence[bytes],
+        offsets: Sequence[int],
+        timestamps: Sequence[int] | None,
+        feedback: Container[int] = (),
+    ) -> Intake:
+        """Take records in offset order. Those at the positions in `feedback` are examples alone."""
+        rejections, examples = intake = Intake([], {})
         decode, enter, note = self._decode, self._entering.append, self._offsets.append
-        newest = None
+        entered = newest = 0
         for position, value in enumerate(values):
             try:
-                enter(decode(value))
+                items, example = decode(value)
+                if position not in feedback:
+                    enter(items)
+                    note(offsets[position])
+                    entered, newest = entered + 1, position
+                elif example and example.label is None:
+                    raise RecordError("bad-label", "the record is feedback, but has no label")
             except RecordError as error:
                 rejections.append(Rejection(position, error.with_traceback(None)))
             else:
-                note(offsets[position])
-                newest = position
-        if timestamps and newest is not None:
-            self._timestamp = timestamps[newest]
-        self.waiting += len(values) - len(rejections)
-        return rejections
+                if example:
+                    examples[position] = example
+        if self._offsets and entered:
+            self._timestamp = timestamps[newest] if timestamps else None
+            self.waiting += entered
+        return intake
 
     def resume(self) -> None:
         """Go on from a delta that is already published, and that covers all records so far."""

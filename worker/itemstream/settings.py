@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, field
 
+from itemstream.classify.options import Method, Options
 from itemstream.mining.threshold import resolve_min_count
 
 DEFAULT_MIN_SUPPORT = 0.01
@@ -33,11 +34,16 @@ class InputSettings(Section, frozen=True):
     dead_letter_topic: str = "itemstream-dead-letters"
 
     def __post_init__(self) -> None:
-        for path in (self.items, *self.fields):
-            if re.search(r'["\\\x00-\x1f]', path):
-                raise ValueError(f"the path {path!r} has a quote, backslash or control character")
+        for path in (self.items, self.id, *self.fields):
+            _check_path(path)
         if self.fields and self.format != "json":
             raise ValueError(f"{self.format} records have no fields to take items from")
+
+    def fields_beside(self, label: str | None) -> list[str]:
+        """The fields that give items. Where there is a label, it and the id never do."""
+        return [
+            path for path in dict.fromkeys(self.fields) if not label or path not in (label, self.id)
+        ]
 
 
 class WindowSettings(Section, frozen=True):
@@ -62,13 +68,19 @@ class DeltaSettings(Section, frozen=True):
     max_bytes_per_second: Annotated[int, Meta(ge=1)] = 4_000_000
     enabled: bool = True
 
-    def __post_init__(self) -> None:
-        if not self.enabled:
-            raise ValueError("with enabled = false there would be nothing to publish")
-
 
 class StateSettings(Section, frozen=True):
     topic: str | None = None
+
+
+class ClassifierSettings(Options, frozen=True):
+    label: Text | None = None
+    method: Method = "ac-ds"
+    topic: str = "predictions"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check_for(self.method)
 
 
 class MetricsSettings(Section, frozen=True):
@@ -92,15 +104,38 @@ class Settings(Section, frozen=True):
     window: WindowSettings = field(default_factory=WindowSettings)
     deltas: DeltaSettings = field(default_factory=DeltaSettings)
     state: StateSettings = field(default_factory=StateSettings)
+    classifier: ClassifierSettings = field(default_factory=ClassifierSettings)
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
 
     def __post_init__(self) -> None:
         topics = [*self.kafka.topics, self.deltas.topic, self.input.dead_letter_topic]
+        if self.classifier.label:
+            topics.append(self.classifier.topic)
         for topic in topics:
             if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", topic):
                 raise ValueError(f"{topic!r} is not a topic name: use letters, digits, . _ and -")
             if topics.count(topic) > 1:
                 raise ValueError(
-                    f"topic {topic!r} is named twice among kafka.topics, deltas.topic "
-                    "and input.dead_letter_topic"
+                    f"topic {topic!r} is named twice among kafka.topics, deltas.topic, "
+                    "classifier.topic and input.dead_letter_topic"
                 )
+        if not self.deltas.enabled and not self.classifier.label:
+            raise ValueError(
+                "with deltas.enabled = false and no classifier.label there is nothing to publish"
+            )
+
+    def check_for_records(self) -> None:
+        """Check what matters where the label is a path into records, and not a table's column."""
+        if not (label := self.classifier.label):
+            return
+        _check_path(label)
+        if self.input.format != "json":
+            raise ValueError(f"{self.input.format} records have no path to take a label from")
+        if label == self.input.items:
+            raise ValueError(f"{label!r} cannot be both classifier.label and input.items")
+        self.classifier.check_kinds(self.input.fields_beside(label), "input.fields")
+
+
+def _check_path(path: str) -> None:
+    if re.search(r'["\\\x00-\x1f]', path):
+        raise ValueError(f"the path {path!r} has a quote, backslash or control character")

@@ -4,8 +4,9 @@ import argparse
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, get_args
 
+from itemstream.classify.options import Method, Support
 from itemstream.config import load_settings
 from itemstream.errors import UsageError
 from itemstream.settings import Settings
@@ -22,9 +23,10 @@ def make_parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary, add_flags in (
-        ("run", "run the worker: transactions in from Kafka, deltas out", _run_flags),
+        ("run", "run the worker: transactions in, deltas and predictions out", _run_flags),
         ("demo", "watch the worker on an embedded broker, with generated traffic", _demo_flags),
         ("replay", "run the worker's pipeline over a file", _replay_flags),
+        ("evaluate", "score the classifiers on a labelled file", _evaluate_flags),
         ("generate", "write a synthetic stream (IBM Quest model)", _generate_flags),
         ("produce", "send a file to a topic", _produce_flags),
     ):
@@ -41,6 +43,9 @@ def _run_flags(parser: argparse.ArgumentParser) -> None:
     _kafka_flags(parser, "an input topic; may be repeated")
     parser.add_argument("--group", dest="kafka.group", metavar="NAME", help="the consumer group")
     _window_flags(parser)
+    _classifier_flags(
+        parser, "the path to a record's label, which turns predictions on", "(default: ac-ds)"
+    )
     parser.add_argument(
         "--metrics-listen", dest="metrics.listen", metavar="HOST:PORT", help="where to be scraped"
     )
@@ -65,6 +70,54 @@ def _replay_flags(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--final", action="store_true", help="print only the last window, as a reset delta"
+    )
+
+
+def _evaluate_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help=".csv, .tsv, .jsonl, or - for standard input")
+    parser.add_argument(
+        "--format",
+        choices=("csv", "json"),
+        help="(default: json for .jsonl or a first line that starts with {, else csv)",
+    )
+    parser.add_argument("--as", choices=("table",), help="what a CSV is, as --label already says")
+    _config_flag(parser)
+    _classifier_flags(parser, "the column or path to predict", "(default: both, side by side)")
+    parser.add_argument("--id", dest="input.id", metavar="NAME", help="no feature (default: id)")
+    for flag, name, meaning in (
+        ("--field", "input.fields", "a feature (default: all but the label and the id)"),
+        ("--numeric", "classifier.numeric", "a field of numbers, whatever it seems"),
+        ("--nominal", "classifier.nominal", "a field of categories, whatever it seems"),
+        (
+            "--missing",
+            "missing",
+            "a cell that stands for no value (default: NA, null, ? and others)",
+        ),
+    ):
+        parser.add_argument(
+            flag, dest=name, action="append", metavar="NAME", help=f"{meaning}; may be repeated"
+        )
+    parser.add_argument(
+        "--support",
+        dest="classifier.support",
+        choices=get_args(Support),
+        help="what ac-ds's support is a share of; stream is the paper's (default: class)",
+    )
+    for flag, kind, metavar, meaning in (
+        ("min-support", float, "S", "ac-ds's threshold (default: 0.001 by class, 0.01 by stream)"),
+        ("block-size", int, "N", "labelled rows between updates of the rules (default: 1000)"),
+        ("max-rules", int, "N", "the rule budget"),
+        ("max-items", int, "N", "the most items in a rule"),
+    ):
+        name = f"classifier.{flag.replace('-', '_')}"
+        parser.add_argument(f"--{flag}", dest=name, type=kind, metavar=metavar, help=meaning)
+    parser.add_argument("--json", action="store_true", help="print the scores as JSON")
+
+
+def _classifier_flags(parser: argparse.ArgumentParser, label_help: str, method_help: str) -> None:
+    parser.add_argument("--label", dest="classifier.label", metavar="NAME", help=label_help)
+    parser.add_argument(
+        "--method", dest="classifier.method", choices=get_args(Method), help=method_help
     )
 
 

@@ -16,10 +16,16 @@ from itemstream.cli.demo_screen import Screen
 from itemstream.errors import RunError
 from itemstream.kafka.topics import Cluster, Outputs, Topic
 from itemstream.kafka.worker import Worker
-from itemstream.messages import DeltaMessage
+from itemstream.messages import DeltaMessage, PredictionMessage
 from itemstream.metrics import Metrics
-from itemstream.settings import KafkaSettings, MetricsSettings, Settings, WindowSettings
-from itemstream.traffic.groceries import grocery_baskets
+from itemstream.settings import (
+    ClassifierSettings,
+    KafkaSettings,
+    MetricsSettings,
+    Settings,
+    WindowSettings,
+)
+from itemstream.traffic.groceries import grocery_orders
 
 _RATE = 2000  # baskets a second
 _LONGEST_PERIOD_SECONDS = 20
@@ -31,7 +37,7 @@ _PATIENCE_SECONDS = 30
 def main(options: argparse.Namespace) -> None:
     logging.getLogger("itemstream").setLevel(logging.WARNING)
     console = Console(highlight=False, soft_wrap=True)
-    console.print("Starting an embedded broker. The first run also compiles the miner.")
+    console.print("Starting an embedded broker. The first run also compiles the kernels.")
     # A short demo gets a short period and window, so that it still shows the whole story.
     period = int(_RATE * min(options.seconds, _LONGEST_PERIOD_SECONDS))
     # The cluster lives inside this client. Level 3 keeps its greeting off the screen.
@@ -45,15 +51,20 @@ def main(options: argparse.Namespace) -> None:
         Screen(console, f"Prometheus metrics: {url}") as screen,
         contextlib.suppress(KeyboardInterrupt),
     ):
-        baskets, topic = grocery_baskets(period), settings.kafka.topics[0]
+        orders, topic = grocery_orders(period), settings.kafka.topics[0]
         # The first window is sent at once, and the clock starts when it has come back.
         for count in _pace(settings.window.size, options.seconds, screen):
-            for basket in itertools.islice(baskets, count):
-                producer.produce(topic, msgspec.json.encode({"items": basket}), partition=0)
+            for order in itertools.islice(orders, count):
+                screen.expect(order["occasion"])
+                producer.produce(topic, msgspec.json.encode(order), partition=0)
             producer.poll(0)
-            for message in reader.consume(100, 0.02):
-                if not message.error():
+            for message in reader.consume(_RATE, 0.02):
+                if message.error():
+                    continue
+                if message.topic() == settings.deltas.topic:
                     screen.show(msgspec.json.decode(message.value() or b"", type=DeltaMessage))
+                else:
+                    screen.note(msgspec.json.decode(message.value() or b"", type=PredictionMessage))
     producer.flush(1)
 
 
@@ -76,15 +87,16 @@ def _settings_for(cluster: Producer, window: int) -> Settings:
     broker = next(iter(cluster.list_topics(timeout=10).brokers.values()))
     # The mock makes a classic group wait three seconds before its first assignment.
     kafka = KafkaSettings(f"{broker.host}:{broker.port}", client={"group.protocol": "consumer"})
-    settings = Settings(kafka=kafka, window=WindowSettings(window, _MIN_SUPPORT))
-    for topic in (*kafka.topics, settings.deltas.topic):
+    classifier = ClassifierSettings(label="occasion")
+    settings = Settings(kafka, window=WindowSettings(window, _MIN_SUPPORT), classifier=classifier)
+    for topic in (*kafka.topics, settings.deltas.topic, classifier.topic):
         cluster.list_topics(topic, timeout=10)  # the mock has no admin API, but this creates it
     return settings
 
 
 @contextlib.contextmanager
 def _working(settings: Settings, metrics: Metrics) -> Iterator[None]:
-    names = settings.deltas.topic, settings.input.dead_letter_topic
+    names = settings.deltas.topic, settings.input.dead_letter_topic, settings.classifier.topic
     outputs = Outputs(*(Topic(name, 1, _MAX_BYTES) for name in names))
     worker = Worker(settings, Cluster(settings.kafka), outputs, metrics)
     with ThreadPoolExecutor() as threads:
@@ -106,5 +118,6 @@ def _reader(settings: Settings) -> Consumer:
             "fetch.wait.max.ms": 20,
         }
     )
-    reader.assign([TopicPartition(settings.deltas.topic, 0, OFFSET_BEGINNING)])
+    topics = settings.deltas.topic, settings.classifier.topic
+    reader.assign([TopicPartition(topic, 0, OFFSET_BEGINNING) for topic in topics])
     return reader

@@ -8,11 +8,13 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from itemstream.messages import DeltaMessage
+from itemstream.messages import DeltaMessage, PredictionMessage
 from itemstream.view.chain import Chain
 from itemstream.view.table import Itemset, itemset_table, spell, top
 
-_ROWS = 9
+_ROWS = 8
+_TELLING = 50  # records that a rule must have matched to be shown
+_RECENT = 1000  # predictions that the accuracy is over
 _NEWSWORTHY = 3  # items; smaller sets cross the threshold by chance all the time
 
 
@@ -21,9 +23,12 @@ class Screen:
         self._console, self._footer = console, footer
         self._live = Live(console=console, auto_refresh=False) if console.is_terminal else None
         self._chain = Chain()
-        self._news: deque[Text] = deque(maxlen=4)
+        self._news: deque[Text] = deque(maxlen=2)
         self._new: set[Itemset] = set()
         self._next_line = 0.0
+        self._labels: deque[object] = deque()  # of the records that await their predictions
+        self._hits: deque[bool] = deque(maxlen=_RECENT)
+        self._examples: dict[object, PredictionMessage] = {}  # the latest with a rule, by label
 
     def __enter__(self) -> Self:
         self._console.print(self._footer, style="dim")
@@ -39,6 +44,20 @@ class Screen:
     def started(self) -> bool:
         return self._chain.last is not None
 
+    def expect(self, label: object) -> None:
+        self._labels.append(label)
+
+    def note(self, prediction: PredictionMessage) -> None:
+        self._hits.append(prediction.label == self._labels.popleft())
+        if prediction.rules and prediction.rules[0].count >= _TELLING:
+            is_new = prediction.label not in self._examples
+            self._examples[prediction.label] = prediction
+            if is_new and not self._live:
+                self._console.print(
+                    f"{prediction.offset + 1:>7,} baskets  predicted: {_reason(prediction)}",
+                    markup=False,
+                )
+
     def show(self, delta: DeltaMessage) -> None:
         if not self._chain.apply(delta):
             return
@@ -53,15 +72,30 @@ class Screen:
 
         counts = self._chain.counts
         status = f"{seen:>7,} baskets  {len(counts)} closed itemsets in the last {delta.size:,}"
+        share = f"{sum(self._hits) / len(self._hits):.0%}" if self._hits else "none yet"
+        right = f"occasions predicted: {share}"
         if self._live:
+            reasons = [Text(f"  {_reason(each)}") for each in self._examples.values()]
             table = itemset_table(counts, delta.size, _ROWS, self._new)
-            self._live.update(Group("", Text(status, "bold"), table, *self._news), refresh=True)
+            self._live.update(
+                Group(
+                    "", Text(status, "bold"), table, Text(right, "bold"), *reasons, "", *self._news
+                ),
+                refresh=True,
+            )
         elif time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + 1
             leaders = ", ".join(f"{spell(each)} ({counts[each]})" for each in top(counts, 2))
-            self._console.print(Text(f"{status}; top: {leaders}"))
+            self._console.print(Text(f"{status}; {right}; top: {leaders}"))
 
     def _announce(self, news: str, style: str) -> None:
         self._news.append(Text(news, style))
         if not self._live:
             self._console.print(self._news[-1])
+
+
+def _reason(prediction: PredictionMessage) -> str:
+    rule = prediction.rules[0]
+    return (
+        f"{prediction.label}, because {spell(rule.items)} ({rule.confidence:.0%} of {rule.count:,})"
+    )

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import logging
 import os
 import signal
@@ -15,6 +16,8 @@ from itemstream.errors import ItemstreamError, RunError
 def main(arguments: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("itemstream").setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # items need not suit the locale
     try:
         options = make_parser().parse_args(arguments)
         # Imported only now, so that each command waits for its own libraries alone.

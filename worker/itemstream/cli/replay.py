@@ -4,13 +4,11 @@ import argparse
 import sys
 from collections.abc import Iterator
 
-import msgspec
-
 from itemstream.cli.arguments import settings_from
+from itemstream.cli.reading import reject, settings_for
 from itemstream.errors import UsageError
 from itemstream.messages import DeltaMessage
 from itemstream.partition import Partition
-from itemstream.records.decode import RecordError
 from itemstream.records.files import RecordFile, open_records
 
 _TABLE_ROWS = 20
@@ -19,11 +17,7 @@ _TABLE_ROWS = 20
 def main(options: argparse.Namespace) -> None:
     settings = settings_from(options)
     with open_records(options.file, options.format) as file:
-        try:
-            reading = msgspec.structs.replace(settings.input, format=file.format)
-        except ValueError as error:
-            raise UsageError(f"{file.name}: {error}") from None
-        settings = msgspec.structs.replace(settings, input=reading)
+        settings = settings_for(file, settings)
         partition = Partition(settings, settings.kafka.topics[0], 0)
         if sys.stdout.isatty():
             _show_last_window(file, partition)
@@ -75,17 +69,10 @@ def _feed(file: RecordFile, partition: Partition, every: int) -> Iterator[bool]:
         while start < len(values):
             step = values[start : start + min(every - partition.waiting, len(values))]
             offsets = range(offset, offset + len(step))
-            for position, error in partition.accept(step, offsets, None):
-                _reject(file, numbers[start + position], error)
+            for position, error in partition.accept(step, offsets, None).rejections:
+                reject(file, numbers[start + position], error)
                 rejected += 1
             start, offset = start + len(step), offsets.stop
             yield start == len(values)
     if rejected and rejected == offset:
         raise UsageError(f"none of the {offset:,} record(s) in {file.name} could be read")
-
-
-def _reject(file: RecordFile, line: int, error: RecordError) -> None:
-    """Skip a JSON record, as the worker would. In text, only the encoding can be at fault."""
-    if file.format == "text":
-        raise UsageError(f"{file.name}, line {line}: {error}")
-    print(f"itemstream: {file.name}, line {line} skipped: {error}", file=sys.stderr)

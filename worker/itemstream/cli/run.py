@@ -6,9 +6,11 @@ import os
 import signal
 
 from itemstream.cli.arguments import settings_from
+from itemstream.errors import UsageError
 from itemstream.kafka.topics import Cluster, prepare_outputs
 from itemstream.kafka.worker import Worker
 from itemstream.metrics import Metrics
+from itemstream.settings import Settings
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
@@ -19,6 +21,10 @@ def main(options: argparse.Namespace) -> None:
     # Until there is a worker there is nothing to finish, and compiling may swallow an exception.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     settings = settings_from(options)
+    try:
+        settings.check_for_records()
+    except ValueError as error:
+        raise UsageError(f"bad setting: {error}") from None
     cluster = Cluster(settings.kafka)
     outputs = prepare_outputs(cluster, settings)
     metrics = Metrics()
@@ -26,15 +32,22 @@ def main(options: argparse.Namespace) -> None:
         worker = Worker(settings, cluster, outputs, metrics)
         _stop_on_signal(worker)
         _log.info(
-            "reading %s as group %s: window %d, min_count %d, metrics %s",
+            "reading %s as group %s: %s, metrics %s",
             ", ".join(settings.kafka.topics),
             settings.kafka.group,
-            settings.window.size,
-            settings.window.threshold(),
+            _describe(settings),
             f"at {url}" if url else "off",
         )
         worker.run()
     _log.info("stopped")
+
+
+def _describe(settings: Settings) -> str:
+    window, classifier = settings.window, settings.classifier
+    jobs = [f"window {window.size}, min_count {window.threshold()}"] * settings.deltas.enabled
+    if classifier.label:
+        jobs.append(f"predicting {classifier.label} by {classifier.method}")
+    return ", ".join(jobs)
 
 
 def _stop_on_signal(worker: Worker) -> None:

@@ -17,6 +17,7 @@ class Bookmark(msgspec.Struct, frozen=True, kw_only=True):
     window: Extent | None  # of the last delta, or None if the next must be a reset
     settings: int  # see `fingerprint`
     output_partition: int
+    learned: int = 0  # labelled records that the model has had
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -35,9 +36,11 @@ def fingerprint(settings: Settings, delta_topic_id: str) -> int:
     shaping = (
         settings.input.format,
         settings.input.items,
-        sorted(set(settings.input.fields)),
+        sorted(settings.input.fields_beside(settings.classifier.label)),
         settings.window.size,
         settings.window.threshold(),
         delta_topic_id,
     )
-    return zlib.crc32(msgspec.json.encode(shaping))
+    # A label can get a record rejected.
+    label = filter(None, [settings.classifier.label])
+    return zlib.crc32(msgspec.json.encode((*shaping, *label)))

@@ -1,8 +1,9 @@
 """How each Kafka client is configured."""
 
+import functools
 import logging
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
@@ -12,6 +13,7 @@ from itemstream.settings import KafkaSettings
 
 Client = TypeVar("Client")
 Properties = dict[str, Any]
+Headers = list[tuple[str, Any]]
 
 _log = logging.getLogger("librdkafka")
 
@@ -76,6 +78,27 @@ def transactional_producer(settings: KafkaSettings, name: str, max_bytes: int) -
     defaults = _PRODUCER_DEFAULTS | {"transaction.timeout.ms": _TRANSACTION_MS}
     fixed = {"transactional.id": name, "message.max.bytes": max_bytes}
     return _create(Producer, settings, defaults, _PRODUCER_FIXED | fixed)
+
+
+class Batch(NamedTuple):
+    """Records for one topic."""
+
+    topic: str
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+    partition: int = -1  # which leaves it to the key
+    headers: Headers | None = None
+
+
+def send_batch(producer: Producer, batch: Batch) -> None:
+    topic, partition, produce = batch.topic, batch.partition, producer.produce
+    if batch.headers:
+        produce = functools.partial(produce, headers=batch.headers)
+    for key, value in zip(batch.keys, batch.values, strict=True):
+        try:
+            produce(topic, value, key, partition)
+        except BufferError:
+            send(producer, topic, value=value, key=key, partition=partition, headers=batch.headers)
 
 
 def send(producer: Producer, topic: str, **record: Any) -> None:

@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 from confluent_kafka import Message
+from numpy.typing import NDArray
 
+from itemstream.kafka.clients import Batch, Headers
 from itemstream.kafka.topics import Outputs
-from itemstream.messages import DeltaMessage
+from itemstream.messages import DeltaMessage, encode_predictions
 from itemstream.metrics import Metrics
+from itemstream.predictor import Forecast
 from itemstream.records.decode import RecordError
 
 _MAX_PART_BYTES = 1_000_000
@@ -21,30 +24,44 @@ _FRAMING_BYTES = 200
 
 _HEADER_FRAMING_BYTES = 10
 
-Headers = list[tuple[str, Any]]
-
 
 class Outbox:
     """Messages wait here until a transaction commits, so an aborted one is simply sent again."""
 
     def __init__(self, outputs: Outputs) -> None:
-        self.messages: list[dict[str, Any]] = []  # arguments for Producer.produce
+        self.batches: list[Batch] = []
         self.records = self.tombstones = 0
+        self.hits: list[bool] = []
+        self.fallbacks: list[bool] = []
         self._outputs = outputs
         self._deltas = 0
         self._causes: Counter[str] = Counter()
         self._timestamps = array("q")
+        self._predicted_timestamps = array("q")
 
     def add_delta(self, delta: DeltaMessage, partition: int, timestamps: "array[int]") -> int:
         """Add a delta and the timestamps of the records it covers. Returns its size in bytes."""
-        key, topic = delta.key(), self._outputs.deltas.name
+        assert self._outputs.deltas
+        key = delta.key()
         parts = delta.encode_parts(part_bytes(self._outputs, key))
-        self.messages += [
-            {"topic": topic, "partition": partition, "key": key, "value": part} for part in parts
-        ]
+        self.batches.append(Batch(self._outputs.deltas.name, [key] * len(parts), parts, partition))
         self._deltas += 1
         self._timestamps += timestamps
         return sum(map(len, parts))
+
+    def add_predictions(
+        self, forecast: Forecast, records: list[Message], timestamps: list[int]
+    ) -> None:
+        """An input partition's predictions stay in order, on the partition of the same number."""
+        assert self._outputs.predictions
+        topic, messages = self._outputs.predictions, forecast.messages
+        keys = [records[position].key() for position in messages]
+        encoded = encode_predictions(messages.values(), keys, part_bytes(self._outputs, b""))
+        partition = (records[0].partition() or 0) % topic.partitions
+        self.batches.append(Batch(topic.name, *encoded, partition))
+        self.hits += forecast.hits
+        self.fallbacks += [message.fallback for message in messages.values()]
+        self._predicted_timestamps.extend(map(timestamps.__getitem__, messages))
 
     def add_dead_letter(self, record: Message, error: RecordError) -> None:
         """Add a record unchanged, or if it is too large for that, the start of its value."""
@@ -57,13 +74,12 @@ class Outbox:
             ("itemstream-offset", str(record.offset())),
             ("itemstream-timestamp", str(record.timestamp()[1])),
         ]
-        headers: Headers = [*_headers_of(record), *ours]
+        headers: Headers = [*headers_of(record), *ours]
         room = self._outputs.max_bytes - _FRAMING_BYTES
         if len(key or b"") + len(value) + _size_of(headers) > room:
             headers = [*ours, ("itemstream-truncated", str(len(value)))]
             key, value = None, value[: max(0, room - _size_of(headers))]
-        topic = self._outputs.dead_letters.name
-        self.messages.append({"topic": topic, "key": key, "value": value, "headers": headers})
+        self.batches.append(Batch(self._outputs.dead_letters.name, [key], [value], headers=headers))
         self._causes[error.cause] += 1
 
     def count_as_committed(self, metrics: Metrics) -> None:
@@ -72,23 +88,28 @@ class Outbox:
         metrics.deltas.inc(self._deltas)
         for cause, count in self._causes.items():
             metrics.dead_letters.labels(cause).inc(count)
-        # A record may have no timestamp (-1), or one from a clock that is ahead of ours.
-        timestamps = np.asarray(self._timestamps)
-        ages = time.time() - timestamps[timestamps >= 0] / 1000
-        metrics.record_to_commit.observe(np.maximum(ages, 0))
+        metrics.record_to_commit.observe(_ages(self._timestamps))
+        metrics.classifier.latency.observe(_ages(self._predicted_timestamps))
+
+
+def _ages(timestamps: "array[int]") -> NDArray[np.float64]:
+    """A record may have no timestamp (-1), or one from a clock that is ahead of ours."""
+    known = np.asarray(timestamps)
+    ages: NDArray[np.float64] = np.maximum(time.time() - known[known >= 0] / 1000, 0)
+    return ages
 
 
 def part_bytes(outputs: Outputs, key: bytes) -> int:
-    """The most that one part of a delta may take."""
+    """The most that a prediction, or one part of a delta, may take."""
     return min(outputs.max_bytes, _MAX_PART_BYTES) - _FRAMING_BYTES - len(key)
 
 
-def _headers_of(record: Message) -> Headers:
+def headers_of(record: Message) -> Headers:
     try:
         headers: Any = record.headers()
     except (SystemError, UnicodeDecodeError):  # the client has no way to give such a name
         return [("itemstream-headers-dropped", "a header's name is not UTF-8")]
-    return list(headers or ())
+    return headers or []
 
 
 def _size_of(headers: Headers) -> int:

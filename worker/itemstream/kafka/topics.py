@@ -24,7 +24,7 @@ PATIENCE_SECONDS = 120
 
 _TIMEOUT_SECONDS = 10
 _CHECK_SECONDS = 5
-_LEAST_MAX_BYTES = 2000  # room for a message's fixed fields and a few items
+_LEAST_MAX_BYTES = 2000  # room for a message's fixed fields, and a few items or a label
 _BROKER_DEFAULT = -1
 
 _log = logging.getLogger(__name__)
@@ -39,13 +39,16 @@ class Topic(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    deltas: Topic
+    """None for a topic that the settings give no use."""
+
+    deltas: Topic | None
     dead_letters: Topic
+    predictions: Topic | None = None
 
     @property
     def max_bytes(self) -> int:
-        """One producer writes both topics, and has one limit."""
-        return min(self.deltas.max_bytes, self.dead_letters.max_bytes)
+        """One producer writes all of the topics, and has one limit."""
+        return min(topic.max_bytes for topic in self if topic)
 
 
 class Cluster:
@@ -155,12 +158,14 @@ class Cluster:
 
 def prepare_outputs(cluster: Cluster, settings: Settings) -> Outputs:
     """Create the topics that the worker writes, and refuse any that would lose its messages."""
-    chains = sum(map(cluster.partitions, settings.kafka.topics))
+    inputs = list(map(cluster.partitions, settings.kafka.topics))
+    deltas, classifier = settings.deltas, settings.classifier
     outputs = Outputs(
-        deltas=cluster.ensure(settings.deltas.topic, max(1, chains)),
-        dead_letters=cluster.ensure(settings.input.dead_letter_topic, 1),
+        cluster.ensure(deltas.topic, max(1, sum(inputs))) if deltas.enabled else None,
+        cluster.ensure(settings.input.dead_letter_topic, 1),
+        cluster.ensure(classifier.topic, max(1, *inputs)) if classifier.label else None,
     )
-    for topic in outputs:
+    for topic in filter(None, outputs):
         if topic.compacted:
             raise UsageError(
                 f"topic {topic.name} is compacted, which would drop all but each key's last "

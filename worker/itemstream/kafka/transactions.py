@@ -13,7 +13,7 @@ from typing import Any, cast
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from itemstream.errors import RunError
-from itemstream.kafka.clients import send, transaction_seconds, transactional_producer
+from itemstream.kafka.clients import Batch, send_batch, transaction_seconds, transactional_producer
 from itemstream.settings import KafkaSettings
 
 _log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class Transactions:
         self._start()
 
     def commit(
-        self, messages: Iterable[dict[str, Any]], offsets: list[TopicPartition], membership: Any
+        self, batches: Iterable[Batch], offsets: list[TopicPartition], membership: Any
     ) -> Outcome:
         """Run one transaction, or raise a RunError if no later one could succeed either.
 
@@ -64,7 +64,7 @@ class Transactions:
         producer = self._producer
         try:
             producer.begin_transaction()
-            self._send(messages)
+            self._send(batches)
             self._repeat(lambda: producer.send_offsets_to_transaction(offsets, membership))
             self._repeat(producer.commit_transaction)
         except KafkaException as error:
@@ -78,10 +78,10 @@ class Transactions:
         except KafkaException as error:
             raise RunError(f"cannot start Kafka transactions: {error.args[0].str()}") from None
 
-    def _send(self, messages: Iterable[dict[str, Any]]) -> None:
+    def _send(self, batches: Iterable[Batch]) -> None:
         try:
-            for message in messages:
-                send(self._producer, **message)
+            for batch in batches:
+                send_batch(self._producer, batch)
         except KafkaException as error:
             # An earlier message has spoilt the transaction. The next call will say how.
             if error.args[0].code() not in (KafkaError._STATE, KafkaError._FATAL):

@@ -7,6 +7,7 @@ from collections import defaultdict
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
+from itemstream.classify.methods import compile_kernels
 from itemstream.errors import RunError
 from itemstream.kafka.clients import group_consumer
 from itemstream.kafka.task import Task
@@ -33,7 +34,10 @@ class Worker:
         self, settings: Settings, cluster: Cluster, outputs: Outputs, metrics: Metrics
     ) -> None:
         # Compile the kernels before joining the group, which would not wait for that.
-        NewMoment(1, min_count=1)
+        if settings.deltas.enabled:
+            NewMoment(1, min_count=1)
+        if settings.classifier.label:
+            compile_kernels(settings.classifier.method)
         self._settings, self._outputs, self._metrics = settings, outputs, metrics
         self._cluster = cluster
         self._stopping = self._subscribed = False
@@ -127,7 +131,7 @@ class Worker:
         if not tasks:
             return Outcome.COMMITTED
         outcome = self._transactions.commit(
-            itertools.chain.from_iterable(task.outbox.messages for task in tasks),
+            itertools.chain.from_iterable(task.outbox.batches for task in tasks),
             [task.offset_to_commit() for task in tasks],
             self._consumer.consumer_group_metadata(),
         )
@@ -164,8 +168,11 @@ class Worker:
 
     def _on_revoke(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:
         """Publish while still the owner. If that aborts, the next owner does the work again."""
-        tasks = self._drop(partitions)
-        self._publish(tasks, paced=False)
+        tasks = self._tasks_of(partitions)
+        try:
+            self._publish(tasks, paced=False)
+        finally:
+            self._drop(partitions)
         if unfinished := [str(task) for task in tasks if task.has_uncommitted_work]:
             _log.warning("leaving unpublished work on %s to the next owner", ", ".join(unfinished))
 
@@ -176,5 +183,12 @@ class Worker:
             )
 
     def _drop(self, partitions: list[TopicPartition]) -> list[Task]:
+        tasks = self._tasks_of(partitions)
+        for partition in partitions:
+            self._tasks.pop((partition.topic, partition.partition), None)
+            self._metrics.classifier.forget((partition.topic, partition.partition))
+        return tasks
+
+    def _tasks_of(self, partitions: list[TopicPartition]) -> list[Task]:
         keys = [(partition.topic, partition.partition) for partition in partitions]
-        return [self._tasks.pop(key) for key in keys if key in self._tasks]
+        return [self._tasks[key] for key in keys if key in self._tasks]

@@ -67,6 +67,11 @@ def count_common(left: Words, right: Words) -> int:
 
 
 @inline_kernel
+def lowest_bit(word: int) -> int:
+    return widen(trailing_zeros(word))
+
+
+@inline_kernel
 def highest_bit(words: Words) -> int:
     """The highest bit that is set, or -1."""
     for index in range(len(words) - 1, -1, -1):

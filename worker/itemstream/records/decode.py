@@ -1,19 +1,28 @@
-"""Turn one record's bytes into the items of a transaction."""
+"""Turn one record's bytes into the items of a transaction, and what a classifier needs of it."""
 
-import decimal
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, Literal
 
 import msgspec
 from msgspec import UNSET
 
+from itemstream.classify.options import BASKET, MAX_LABEL_LENGTH
 from itemstream.settings import InputSettings
+from itemstream.spelling import MAX_EXPONENT, spell, spell_number
 
-Cause = Literal["malformed", "missing-path", "bad-item", "too-large"]
-Decoder = Callable[[bytes], list[str]]
+Cause = Literal["malformed", "missing-path", "bad-item", "bad-label", "too-large"]
+Features = dict[str, str | list[str]]
 
-MAX_EXPONENT = 400
-"""Numbers are written out in full, so 1e999999999 must not be. Every double is within this."""
+
+class Example(msgspec.Struct, gc=False):
+    features: Features
+    label: str | None
+    id: str | None
+
+
+Decoded = tuple[list[str], Example | None]
+Decoder = Callable[[bytes], Decoded]
 
 
 class RecordError(Exception):
@@ -24,19 +33,24 @@ class RecordError(Exception):
         self.cause = cause
 
 
-def make_decoder(settings: InputSettings, room: int | None = None) -> Decoder:
-    """A decoder that also rejects records whose items take more than `room` bytes as JSON."""
-    decode = decode_text if settings.format == "text" else _JsonDecoder(settings).decode
+def make_decoder(
+    settings: InputSettings, label: str | None = None, room: int | None = None
+) -> Decoder:
+    """A decoder that gives examples too, if there is a path to a `label`.
+
+    It also rejects records whose items take more than `room` bytes as JSON.
+    """
+    decode = _decode_line if settings.format == "text" else _JsonDecoder(settings, label).decode
     if room is None:
         return decode
     # No byte of a record can become more than a number in full after an escaped field name.
     surely_fits = room // (MAX_EXPONENT + 6 * max(map(len, settings.fields), default=0))
 
-    def decode_and_measure(value: bytes) -> list[str]:
-        items = decode(value)
-        if len(value) > surely_fits and (size := len(msgspec.json.encode(set(items)))) > room:
+    def decode_and_measure(value: bytes) -> Decoded:
+        decoded = decode(value)
+        if len(value) > surely_fits and (size := len(msgspec.json.encode(set(decoded[0])))) > room:
             raise RecordError("too-large", f"the items take {size} bytes, but a delta holds {room}")
-        return items
+        return decoded
 
     return decode_and_measure
 
@@ -52,6 +66,10 @@ def decode_text(value: bytes) -> list[str]:
     return text.split()
 
 
+def _decode_line(value: bytes) -> Decoded:
+    return decode_text(value), None
+
+
 class _Number(msgspec.Struct):
     """A JSON number with a fraction or exponent, as written: a float would round it."""
 
@@ -59,10 +77,11 @@ class _Number(msgspec.Struct):
 
 
 class _JsonDecoder:
-    def __init__(self, settings: InputSettings) -> None:
-        paths = [settings.items, *settings.fields]
+    def __init__(self, settings: InputSettings, label: str | None) -> None:
+        fields = settings.fields_beside(label)
+        about = [label, settings.id] if label else []
         # A struct of just the top-level keys in use lets msgspec skip the rest of a record.
-        keys = {path.split(".")[0] for path in paths}
+        keys = {path.split(".")[0] for path in (settings.items, *fields, *about)}
         attributes = {key: f"key{number}" for number, key in enumerate(keys)}
         record: Any = msgspec.defstruct(
             "Record",
@@ -70,48 +89,83 @@ class _JsonDecoder:
             rename={attribute: key for key, attribute in attributes.items()},
         )
         self._parse = msgspec.json.Decoder(record | list[Any], float_hook=_Number).decode
-        self._items, *self._fields = (_Path(path, attributes) for path in paths)
-        self._missing = f"the record has no {' or '.join(map(repr, paths))}"
+        self._find_items, self._items_place = (
+            _finder(settings.items, attributes),
+            repr(settings.items),
+        )
+        self._fields = [(path, _finder(path, attributes)) for path in fields]
+        self._about = [_finder(path, attributes) for path in about]
+        self._label_place = repr(label)
+        self._missing = f"the record has no {' or '.join(map(repr, (settings.items, *fields)))}"
 
-    def decode(self, value: bytes) -> list[str]:
+    def decode(self, value: bytes) -> Decoded:
         try:
             record = self._parse(value)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise RecordError("malformed", _describe(error)) from None
         if type(record) is list:
-            return _spell_all(record, "the record")
-        listed = self._items.find(record)
+            basket = _spell_all(record, "the record")
+            return basket, Example({BASKET: basket}, None, None) if self._about else None
+        listed = self._find_items(record)
         if type(listed) is list:
-            items = _spell_all(listed, self._items.label)
+            basket = _spell_all(listed, self._items_place)
+            if not self._fields and not self._about:
+                return basket, None
         elif listed in (UNSET, None, ""):
-            items = []
+            basket = []
         else:
-            raise RecordError("bad-item", f"{self._items.label} is not a list")
-        found = listed is not UNSET
-        for path in self._fields:
-            values = path.find(record)
-            if values is not UNSET:
-                found = True
-                texts = _spell_all(values if type(values) is list else [values], path.label)
-                items += [path.prefix + text for text in texts]
-        if not found:
+            raise RecordError("bad-item", f"{self._items_place} is not a list")
+        features, items = self._read_fields(record)
+        if listed is UNSET and not features:
             raise RecordError("missing-path", self._missing)
-        return items
+        if basket:
+            features[BASKET] = basket
+            items = basket + items
+        return items, self._example(record, features) if self._about else None
+
+    def _read_fields(self, record: object) -> tuple[Features, list[str]]:
+        features: Features = {}
+        items = []
+        for path, find in self._fields:
+            value = find(record)
+            kind = type(value)
+            if (kind is str and value) or kind is int:
+                text = features[path] = f"{value}"
+                items.append(f"{path}={text}")
+            elif value is not UNSET:
+                texts = _spell_all(value if kind is list else [value], repr(path))
+                features[path] = texts[0] if texts and kind is not list else texts
+                items += [f"{path}={text}" for text in texts]
+        return features, items
+
+    def _example(self, record: object, features: Features) -> Example:
+        """An id is only copied, so one that is not a plain value does not spoil its record."""
+        find_label, find_id = self._about
+        try:
+            label = _spell_optional(find_label(record), self._label_place)
+        except RecordError as error:
+            raise RecordError("bad-label", str(error)) from None
+        if label and len(label) > MAX_LABEL_LENGTH:
+            detail = f"{self._label_place} has over {MAX_LABEL_LENGTH} characters"
+            raise RecordError("bad-label", detail)
+        try:
+            return Example(features, label, _spell_optional(find_id(record), "the id"))
+        except RecordError:
+            return Example(features, label, None)
 
 
-class _Path:
-    """Keys separated by dots."""
+def _finder(path: str, attributes: dict[str, str]) -> Callable[[object], Any]:
+    """What a record has at a path of keys separated by dots, or UNSET."""
+    top, *keys = path.split(".")
+    find_top = attrgetter(attributes[top])
 
-    def __init__(self, path: str, attributes: dict[str, str]) -> None:
-        self.label, self.prefix = repr(path), f"{path}="
-        top, *self._keys = path.split(".")
-        self._attribute = attributes[top]
-
-    def find(self, record: object) -> Any:
-        value = getattr(record, self._attribute)
-        for key in self._keys:
+    def find(record: object) -> Any:
+        value = find_top(record)
+        for key in keys:
             value = value.get(key, UNSET) if type(value) is dict else UNSET
         return value
+
+    return find if keys else find_top
 
 
 def _describe(error: Exception) -> str:
@@ -133,24 +187,19 @@ def _spell_all(values: list[Any], place: str) -> list[str]:
     return [_spell(value, place) for value in values if value not in (None, "")]
 
 
+def _spell_optional(value: object, place: str) -> str | None:
+    if type(value) is str:
+        return value or None
+    return None if value is UNSET or value is None else _spell(value, place)
+
+
 def _spell(value: object, place: str) -> str:
     if isinstance(value, _Number):
-        return _spell_number(value.literal, place)
-    if isinstance(value, bool):
-        return "true" if value else "false"
+        try:
+            return spell_number(value.literal)
+        except ValueError as error:
+            raise RecordError("bad-item", f"{place} holds {error}") from None
     if isinstance(value, str | int):
-        return str(value)
+        return spell(value)
     kind = "a list" if isinstance(value, list) else "an object"
-    raise RecordError("bad-item", f"{place} holds {kind} where an item should be")
-
-
-def _spell_number(literal: str, place: str) -> str:
-    """Plain decimal notation without needless zeros, so that equal numbers are one item."""
-    # Without traps, an exponent too large for Decimal gives NaN.
-    number = decimal.Decimal(literal, decimal.Context(traps=[]))
-    if number.is_zero():
-        return "0"
-    if number.is_nan() or abs(number.adjusted()) > MAX_EXPONENT:
-        raise RecordError("bad-item", f"{place} holds a number beyond 1e±{MAX_EXPONENT}")
-    text = f"{number:f}"
-    return text.rstrip("0").rstrip(".") if "." in text else text
+    raise RecordError("bad-item", f"{place} holds {kind} where a plain value should be")

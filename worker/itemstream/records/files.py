@@ -41,6 +41,12 @@ class RecordFile:
     def __iter__(self) -> Iterator[Lines]:
         return self._batches
 
+    def first_lines(self) -> Lines:
+        """A look at the first batch, which is still to be read."""
+        first = list(itertools.islice(self._batches, 1))
+        self._batches = itertools.chain(first, self._batches)
+        return first[0] if first else Lines([], [])
+
     def _format_for(self, suffix: str) -> Format:
         if suffix in FORMATS:
             return FORMATS[suffix]
@@ -49,9 +55,8 @@ class RecordFile:
                 f"cannot read {suffix} files such as {self.name}; use .dat or .txt (a basket a "
                 "line, split on white space) or .jsonl, or say which of those it is with --format"
             )
-        first = list(itertools.islice(self._batches, 1))
-        self._batches = itertools.chain(first, self._batches)
-        return "json" if first and first[0].values[0].startswith((b"{", b"[")) else "text"
+        values = self.first_lines().values
+        return "json" if values and values[0].startswith((b"{", b"[")) else "text"
 
     def _read_batches(self) -> Iterator[Lines]:
         count = 0
@@ -76,13 +81,16 @@ class RecordFile:
         yield b"".join(unfinished)
 
 
+def open_bytes(name: str) -> io.BufferedReader:
+    source = sys.stdin.fileno() if name == STANDARD_INPUT else name
+    try:
+        return open(source, "rb", closefd=name != STANDARD_INPUT)
+    except OSError as error:
+        raise UsageError(f"cannot read {name}: {error.strerror}") from None
+
+
 @contextmanager
 def open_records(name: str, stated: Format | None) -> Iterator[RecordFile]:
     """Open a file in the stated format, else that of its suffix, else that of its first line."""
-    source = sys.stdin.fileno() if name == STANDARD_INPUT else name
-    try:
-        stream = open(source, "rb", closefd=name != STANDARD_INPUT)  # noqa: SIM115
-    except OSError as error:
-        raise UsageError(f"cannot read {name}: {error.strerror}") from None
-    with stream:
+    with open_bytes(name) as stream:
         yield RecordFile(name, stream, stated)

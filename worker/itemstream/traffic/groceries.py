@@ -18,9 +18,25 @@ _IMPULSES = (
     *("apples", "carrots", "chocolate", "lemons", "onions", "rice", "soap", "tea"),
     *itertools.chain(*_HABITS, _BARBECUE),
 )
+_OCCASIONS = {
+    "barbecue": {"charcoal", "sausages"},
+    "party": {"beer", "crisps"},
+    "dinner": {"pasta", "tomatoes"},
+    "breakfast": {"bacon", "eggs"},
+}
+_NO_OCCASION, _WHIM_SHARE = "everyday", 0.04
 
 
-def grocery_baskets(period: int) -> Iterator[list[str]]:
+def grocery_orders(period: int) -> Iterator[dict[str, object]]:
+    """Baskets, each with the occasion that the shopper gave, which is mostly the obvious one."""
+    chance = random.Random(1)
+    for basket in _baskets(period):
+        obvious = (occasion for occasion, signs in _OCCASIONS.items() if signs.issubset(basket))
+        whim = chance.random() < _WHIM_SHARE
+        yield {"items": basket, "occasion": _NO_OCCASION if whim else next(obvious, _NO_OCCASION)}
+
+
+def _baskets(period: int) -> Iterator[list[str]]:
     """An endless stream. In each `period` baskets, the barbecue lasts from 40% to 70% through."""
     chance = random.Random(0)
     for number in itertools.count():

@@ -17,9 +17,13 @@ def top(counts: Mapping[Itemset, int], limit: int) -> list[Itemset]:
     return heapq.nsmallest(limit, counts, key=lambda each: (len(each) == 1, -counts[each], each))
 
 
+def printable(text: str) -> str:
+    """Control characters are spelt out, so that users' text cannot command the terminal."""
+    return text if text.isprintable() else repr(text)
+
+
 def spell(itemset: Itemset) -> str:
-    """Control characters are spelt out, so that an item cannot command the terminal."""
-    return " + ".join(item if item.isprintable() else repr(item) for item in itemset)
+    return " + ".join(map(printable, itemset))
 
 
 def itemset_table(

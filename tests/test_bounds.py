@@ -9,7 +9,8 @@ def test_the_properties_hold_with_numbas_bounds_checks_on():
 
     Slices are clamped, not checked, so the guards before them have tests of their own.
     """
-    tests = [Path(__file__).with_name(name) for name in ("test_properties.py", "test_examples.py")]
+    names = "mining/test_properties mining/test_examples classify/test_models classify/test_paper"
+    tests = [Path(__file__).parent / f"{name}.py" for name in names.split()]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *tests],
         env=os.environ | {"NUMBA_BOUNDSCHECK": "1"},

@@ -1,0 +1,53 @@
+"""One input partition's model: examples in, predictions out. It does no I/O and has no clock."""
+
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+from itemstream.classify.methods import make_model
+from itemstream.messages import PredictionMessage
+from itemstream.records.decode import Example
+from itemstream.settings import ClassifierSettings
+
+Examples = dict[int, Example]
+"""By position among a batch of records."""
+
+
+class Forecast(NamedTuple):
+    messages: dict[int, PredictionMessage]  # by position
+    hits: list[bool]  # for each labelled example: whether the model had it right before learning it
+
+
+class Predictor:
+    def __init__(self, settings: ClassifierSettings, topic: str, number: int) -> None:
+        self.model = make_model(settings.method, settings)
+        self._topic, self._number = topic, number
+
+    def learn(self, examples: Examples) -> None:
+        """Catch up on examples whose predictions are already published."""
+        labelled = [each for each in examples.values() if each.label is not None]
+        self.model.learn_many([e.features for e in labelled], [e.label for e in labelled])
+
+    def predict(
+        self, examples: Examples, offsets: Sequence[int], feedback: Container[int]
+    ) -> Forecast:
+        """Predict and then learn each example in turn. Feedback is scored, but gets no message."""
+        labels = [example.label for example in examples.values()]
+        answers = self.model.predict_then_learn([e.features for e in examples.values()], labels)
+        messages = {
+            position: PredictionMessage(
+                v=1,
+                topic=self._topic,
+                partition=self._number,
+                offset=offsets[position],
+                id=example.id,
+                label=answer.label,
+                confidence=answer.confidence,
+                fallback=answer.fallback,
+                rules=answer.rules,
+                other_weight=answer.other_weight,
+            )
+            for (position, example), answer in zip(examples.items(), answers, strict=True)
+            if position not in feedback
+        }
+        pairs = zip(answers, labels, strict=True)
+        return Forecast(messages, [answer.label == label for answer, label in pairs if label])
