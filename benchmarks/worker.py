@@ -4,6 +4,7 @@ See docs/benchmarks.md. Linux only: it reads the processes' CPU time from /proc.
 """
 
 import contextlib
+import functools
 import json
 import multiprocessing
 import os
@@ -19,6 +20,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from broker import free_ports
 from broker.local import local_broker
+from labelled import read_set
 
 BACKLOG = 1_500_000
 RATE, RATE_SECONDS = 10_000, 20
@@ -64,13 +66,25 @@ def start_copy_loop(address, name):
     return process
 
 
-def start_worker(address, name):
+def start_worker(address, name, settings=None):
     flags = ["--bootstrap-servers", address, "--group", name, "--topic", f"{name}-in"]
     return subprocess.Popen(
         [sys.executable, "-m", "itemstream", "run", *flags, "--metrics-listen", "127.0.0.1:0"],
-        env=os.environ | {"ITEMSTREAM_DELTAS__TOPIC": f"{name}-out"},
+        env=os.environ | {"ITEMSTREAM_DELTAS__TOPIC": f"{name}-out"} | (settings or {}),
         stderr=subprocess.DEVNULL,
     )
+
+
+def start_predicting(method, fields, address, name):
+    settings = {
+        "CLASSIFIER__LABEL": "class",
+        "CLASSIFIER__METHOD": method,
+        "CLASSIFIER__TOPIC": f"{name}-out",
+        "DELTAS__TOPIC": f"{name}-deltas",
+        "INPUT__FIELDS": ",".join(fields),
+        "WINDOW__MIN_SUPPORT": "0.1",
+    }
+    return start_worker(address, name, {f"ITEMSTREAM_{k}": v for k, v in settings.items()})
 
 
 def cpu_seconds(process):
@@ -148,10 +162,19 @@ class Trial:
         return waits, (cpu_seconds(self._process) - cpu) / (time.monotonic() - started)
 
 
-PROGRAMS = {
-    "itemstream": (start_worker, lambda delta, _: json.loads(delta.value())["offset"] + 1),
-    "copy loop": (start_copy_loop, lambda _, covered: covered + 1),
-}
+def programs(data):
+    """Each one's name, how to start it, its records, and how many of them an output covers."""
+    lines = (data / "itemsets" / "retail.dat").read_text().splitlines()
+    retail = [json.dumps({"items": line.split()}).encode() for line in lines]
+    yield "itemstream", start_worker, retail, lambda each, _: json.loads(each.value())["offset"] + 1
+    yield "copy loop", start_copy_loop, retail, lambda _, covered: covered + 1
+
+    rows, labels = read_set(data / "labelled" / "adult.csv")
+    whole = ({k: v if isinstance(v, str) else int(v) for k, v in row.items()} for row in rows)
+    adult = [json.dumps(x | {"class": y}).encode() for x, y in zip(whole, labels, strict=True)]
+    for method in ("ac-ds", "weighted"):
+        start = functools.partial(start_predicting, method, rows[0])
+        yield f"with {method}", start, adult, lambda _, covered: covered + 1
 
 
 def measure(address, start, records, method, *arguments):
@@ -164,13 +187,11 @@ def measure(address, start, records, method, *arguments):
 
 def main():
     if not os.environ.get("ITEMSTREAM_DATA"):
-        sys.exit("Set ITEMSTREAM_DATA to the folder with itemsets/retail.dat.")
-    lines = Path(os.environ["ITEMSTREAM_DATA"], "itemsets", "retail.dat").read_text().splitlines()
-    records = [json.dumps({"items": line.split()}).encode() for line in lines]
+        sys.exit("Set ITEMSTREAM_DATA to the folder with itemsets/ and labelled/.")
     print(f"| program | records a CPU-second | p50 ms | p99 ms | CPU at {RATE:,}/s |")
     print("|" + " --- |" * 5)
     with local_broker(*free_ports(2)) as (address, _):
-        for name, (start, covered_by) in PROGRAMS.items():
+        for name, start, records, covered_by in programs(Path(os.environ["ITEMSTREAM_DATA"])):
             rate = measure(address, start, records, Trial.throughput)
             waits, load = measure(address, start, records, Trial.latencies, covered_by)
             cuts = [cut * 1000 for cut in statistics.quantiles(waits, n=100)]

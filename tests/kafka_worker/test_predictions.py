@@ -89,6 +89,7 @@ def test_late_labels_teach_the_model_and_nothing_else_and_metrics_tell_how_it_do
     assert values(rig.predicted(300)) == expected
     assert sum(each["fallback"] for each in expected) < 220
     assert rig.chain(until=601)[-1][1] == closed_itemsets(list(map(window_items, early[-20:])), 8)
+    wait_for(lambda: len(rig.read(rig.dead)) == 2)
     causes = [dict(letter.headers())["itemstream-cause"] for letter in rig.read(rig.dead)]
     assert causes == [b"bad-label"] * 2
 

@@ -101,17 +101,15 @@ class ACDS(RuleModel):
         native(answer)(self._ranking, cells, records, predicting)
 
     def _predictions(self, records: int) -> list[Prediction]:
-        rules, known = self._answers.rule[:records].tolist(), self._by_rule.get
-        return [known(rule) or self._prediction(record, rule) for record, rule in enumerate(rules)]
-
-    def _prediction(self, record: int, number: int) -> Prediction:
-        if number == NO_RULE:
-            return self._fallback(record)
-        label = self._answers.label.item(record)
-        rule = self._rule(number, label)
-        prediction = Prediction(self._labels.values[label], rule.confidence, False, (rule,))
-        self._by_rule[number] = prediction
-        return prediction
+        """A rule always gives the same prediction, so each is made once a block."""
+        numbers = [each for each in self._answers.rule[:records].tolist() if each != NO_RULE]
+        if new := list(set(numbers).difference(self._by_rule)):
+            labels = self._ranking.label[new]
+            rules = self._describe(np.array(new), labels, None)
+            for number, label, rule in zip(new, labels.tolist(), rules, strict=True):
+                value = self._labels.values[label]
+                self._by_rule[number] = Prediction(value, rule.confidence, False, (rule,))
+        return self._with_fallbacks(records, map(self._by_rule.__getitem__, numbers))
 
     def _shares(self) -> Doubles:
         counts = self._rules.counts[self._answers.rule[0]]

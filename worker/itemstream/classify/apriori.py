@@ -69,12 +69,14 @@ def _join_all(join: _Join) -> int:
         select(join.block, parents[left])
         for right in range(left + 1, stop):
             candidate[-1] = parents[right, -1]
-            if not _is_wanted(join, left, right):
+            least = _least_cover(join, left, right)
+            if not least:
                 continue
             # Candidates come in order, so the search goes on from where it stopped.
             while place < len(known) and _compare(known[place], candidate) < 0:
                 place += 1
-            if place == len(known) or _compare(known[place], candidate):
+            is_new = place == len(known) or _compare(known[place], candidate) != 0
+            if is_new and _other_subsets_cover(join, least):
                 join.found[found, 0], join.found[found, 1] = left, candidate[-1]
                 join.found[found, 2] = place
                 found += 1
@@ -90,8 +92,8 @@ def _end_of_family(parents: IntTable, left: int, stop: int) -> int:
 
 
 @inline_kernel
-def _is_wanted(join: _Join, left: int, right: int) -> bool:
-    """Counting comes before the search for subsets, because it is quicker."""
+def _least_cover(join: _Join, left: int, right: int) -> int:
+    """Count the candidate. Returns what each of its subsets must cover, or 0 to drop it."""
     counts, covers = join.counts, join.parents.covers
     for label in range(len(counts)):
         counts[label] = 0
@@ -99,11 +101,11 @@ def _is_wanted(join: _Join, left: int, right: int) -> bool:
     # A generator matches fewer records than each of its subsets.
     least = cover + join.standard.by_class
     if cover < join.standard.least_count or min(covers[left], covers[right]) < least:
-        return False
+        return 0
     own = own_class(join.standard, counts, cover, 1)
     if own == INFREQUENT or strength(join.standard, own, counts[own], cover) < join.floors[own]:
-        return False
-    return _other_subsets_cover(join, least)
+        return 0
+    return least
 
 
 @kernel

@@ -79,6 +79,7 @@ def _best_item(growth: _Growth, luck: int, drawn: int) -> int:
     The draw and the ties go by ids of conditions, so the order of a record's fields is no matter.
     """
     block, index = growth.block, growth.block.index
+    ceiling = math.log(growth.matched / growth.hits) + 1e-9  # the most that one hit can gain
     best, most, cell = ALWAYS, 0.0, growth.start
     while block.cells[cell]["feature"] != END:
         start, stop = places_of(index, block.cells[cell]["feature"])
@@ -86,7 +87,7 @@ def _best_item(growth: _Growth, luck: int, drawn: int) -> int:
             for place in range(start, stop):
                 if meets(index, place, block.cells[cell]["number"]):
                     item = index.condition[place]
-                    gain = _gain(growth, item)
+                    gain = _gain(growth, item, most / ceiling)
                     if gain > most or (gain == most and item < best):
                         best, most = item, gain
         cell += 1
@@ -94,9 +95,9 @@ def _best_item(growth: _Growth, luck: int, drawn: int) -> int:
 
 
 @inline_kernel
-def _gain(growth: _Growth, item: int) -> float:
+def _gain(growth: _Growth, item: int, least_hits: float) -> float:
     hits = _hits(growth, item)
-    if hits < LEAST_COUNT:
+    if hits < max(LEAST_COUNT, least_hits):
         return 0.0
     matched = count_common(growth.block.cover, growth.block.sequences[item])
     if hits * growth.matched <= growth.hits * matched:

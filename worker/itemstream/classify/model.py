@@ -25,6 +25,7 @@ from itemstream.spelling import Scalar
 
 Label = Scalar | None
 
+_SHORTLIST = 100  # rules looked at for each that `strongest_rules` may list
 _UNLABELLED = end_cell(NO_LABEL)
 
 
@@ -101,10 +102,10 @@ class RuleModel(abc.ABC):
             numbers, labels = self._by_strength()
             found: dict[Scalar, list[Rule]] = {}
             for label in np.unique(labels).tolist():
-                rules = (self._rule(number, label) for number in numbers[labels == label].tolist())
-                found[self._labels.values[label]] = list(
-                    itertools.islice(_varied(rules), per_label)
-                )
+                best = np.flatnonzero(labels == label)[: _SHORTLIST * per_label]
+                pairs = numbers[best], labels[best]
+                rules = _varied(self._describe(*pairs, self._weights_of(*pairs)))
+                found[self._labels.values[label]] = list(itertools.islice(rules, per_label))
             return found
 
     def to_bytes(self) -> bytes:
@@ -215,15 +216,29 @@ class RuleModel(abc.ABC):
         classes = int(np.count_nonzero(self._labels.counts() >= self._least_count))
         return self.options.max_rules or min(per_class * classes, most)
 
+    def _describe(self, numbers: Array, labels: Array, weights: Array | None) -> Iterator[Rule]:
+        """Rules as reasons for labels."""
+        counts = self._rules.counts.take(numbers, axis=0)
+        matched = counts.sum(axis=1)
+        confidences = counts[np.arange(len(numbers)), labels] / matched
+        distinct, places = np.unique(numbers, return_inverse=True)
+        spellings = self._repertoire.spell(self._rules.items.take(distinct, axis=0))
+        items = map(spellings.__getitem__, places.tolist())
+        figures = [each.tolist() for each in (confidences, matched, weights) if each is not None]
+        return map(Rule, items, *figures)
+
+    def _with_fallbacks(self, records: int, explained: Iterator[Prediction]) -> list[Prediction]:
+        """The last run's predictions, given those of the records that a rule matched."""
+        rules = enumerate(self._answers.rule[:records].tolist())
+        return [self._fallback(at) if rule == NO_RULE else next(explained) for at, rule in rules]
+
     def _fallback(self, record: int) -> Prediction:
         if (label := self._answers.label.item(record)) == NO_LABEL:
             return Prediction(None, None, True)
         return Prediction(self._labels.values[label], self._answers.confidence.item(record), True)
 
-    def _rule(self, number: int, label: int) -> Rule:
-        counts = self._rules.counts[number].tolist()
-        items = self._repertoire.spell(self._rules.items[number].tolist())
-        return Rule(items, counts[label] / sum(counts), sum(counts))
+    def _weights_of(self, numbers: Array, labels: Array) -> Array | None:
+        return None
 
     def _first_arrays(self) -> dict[str, Array]:
         """The state that is particular to the method, by the names that it is saved under."""

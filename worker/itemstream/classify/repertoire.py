@@ -9,7 +9,7 @@ from itemstream.classify.conditions import ALWAYS, Condition, Index, having, in_
 from itemstream.classify.cuts import Cuts
 from itemstream.classify.features import END, Cells, Feature, Vocabulary
 from itemstream.classify.options import Options
-from itemstream.kernels.structs import Array, Doubles, Ints
+from itemstream.kernels.structs import Array, Doubles, Ints, IntTable
 
 Discretiser = Callable[[str, Doubles, Ints, Cuts | None], tuple[Cuts, list[Condition]]]
 """From a field's name, numbers, labels and cuts so far, to its cuts and conditions now."""
@@ -31,8 +31,12 @@ class Repertoire:
     def index(self) -> Index:
         return Index(self.conditions, self.vocabulary.ids)
 
-    def spell(self, row: list[int]) -> tuple[str, ...]:
-        return tuple([self.conditions[item].text for item in row if item != ALWAYS])
+    def spell(self, items: IntTable) -> list[tuple[str, ...]]:
+        conditions = self.conditions
+        return [
+            tuple([conditions[item].text for item in row if item != ALWAYS])
+            for row in items.tolist()
+        ]
 
     def widen(self, cells: Cells, labels: Ints, least_count: int, discretise: Discretiser) -> Ints:
         """Add a block's nominal values that occur often enough, and its numeric fields' ranges."""

@@ -1,5 +1,6 @@
 """The `WeightedRules` class."""
 
+import itertools
 import math
 
 import numpy as np
@@ -11,7 +12,7 @@ from itemstream.classify.cuts import Cuts, even_cuts
 from itemstream.classify.features import Cells
 from itemstream.classify.growth import LEAST_COUNT, grow
 from itemstream.classify.model import RuleModel
-from itemstream.classify.prediction import Prediction, Rule
+from itemstream.classify.prediction import Prediction
 from itemstream.classify.rules import Rules, joined, take_classes
 from itemstream.classify.votes import LISTED, SETS, Votes, rehearse, vote
 from itemstream.kernels.jit import native
@@ -108,7 +109,6 @@ class WeightedRules(RuleModel):
         votes.allocate(reasons=(RUN, LISTED + 1), reason_weights=(RUN, LISTED + 1))
         votes.allocate(words=index.size, fired_for=index.size)
         votes.allocate(fired_count=64, labels=64, chances=SETS * classes)
-        self._reasons: dict[tuple[int, int], Rule] = {}
 
     def _paces(self) -> Floats:
         """A rule that picks out a rare class gets few lessons, and so takes longer steps."""
@@ -121,39 +121,26 @@ class WeightedRules(RuleModel):
         native(vote)(self._votes, cells, records, predicting)
 
     def _predictions(self, records: int) -> list[Prediction]:
-        answers, votes, values = self._answers, self._votes, self._labels.values
-        columns = (
-            answers.rule,
-            answers.label,
-            answers.confidence,
-            votes.reasons,
-            votes.reason_weights,
+        answers, values = self._answers, self._labels.values
+        explained = np.flatnonzero(answers.rule[:records] != NO_RULE)
+        labels, weights = answers.label[explained], self._votes.reason_weights[explained]
+        numbers = self._votes.reasons[explained, :LISTED]
+        listed = numbers != NO_RULE
+        sizes = listed.sum(axis=1)
+        rules = self._describe(numbers[listed], labels.repeat(sizes), weights[:, :LISTED][listed])
+        predictions = map(
+            Prediction,
+            map(values.__getitem__, labels.tolist()),
+            answers.confidence[explained].tolist(),
+            itertools.repeat(False),
+            [tuple(itertools.islice(rules, size)) for size in sizes.tolist()],
+            weights[:, LISTED].tolist(),
         )
-        predictions: list[Prediction] = []
-        for main, label, confidence, numbers, weights in zip(
-            *(column[:records].tolist() for column in columns), strict=True
-        ):
-            if main == NO_RULE:
-                predictions.append(self._fallback(len(predictions)))
-                continue
-            rules = [
-                self._weighted_rule(number, label, weight)
-                for number, weight in zip(numbers[:LISTED], weights, strict=False)
-                if number != NO_RULE
-            ]
-            predictions.append(
-                Prediction(values[label], confidence, False, tuple(rules), weights[-1])
-            )
-        return predictions
+        return self._with_fallbacks(records, predictions)
 
-    def _weighted_rule(self, number: int, label: int, weight: float) -> Rule:
-        if not (rule := self._reasons.get((number, label))):
-            rule = self._reasons[number, label] = super()._rule(number, label)
-        return Rule(rule.items, rule.confidence, rule.count, weight)
-
-    def _rule(self, number: int, label: int) -> Rule:
-        weight = self._arrays["weights"].item(number, self._leading_set(), label)
-        return self._weighted_rule(number, label, weight)
+    def _weights_of(self, numbers: Array, labels: Array) -> Array:
+        weights: Array = self._arrays["weights"][numbers, self._leading_set(), labels]
+        return weights
 
     def _shares(self) -> Doubles:
         shares: Doubles = self._votes.chances.reshape(SETS, -1)[self._leading_set()]
