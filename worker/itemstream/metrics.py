@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import get_args
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ from prometheus_client.utils import floatToGoString
 from itemstream.errors import RunError
 from itemstream.records.decode import Cause
 from itemstream.settings import MetricsSettings
+
+Break = Literal["settings", "offsets", "input", "topic", "checkpoint"]
+"""Why a partition cannot go on exactly as it was."""
 
 _RECENT = 1000
 _HOP_BUCKETS = (1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10)
@@ -130,6 +133,26 @@ class Metrics:
             "Time beyond max_delay_ms for which max_bytes_per_second has held deltas back.",
             registry=registry,
         )
+        self.checkpoints = Counter(
+            "itemstream_checkpoints", "Checkpoints committed.", registry=registry
+        )
+        self.aborts = Counter(
+            "itemstream_aborts", "Transactions that failed, or may have.", registry=registry
+        )
+        self.restore = Histogram(
+            "itemstream_restore_seconds",
+            "Time from a partition's assignment until it is ready for new records.",
+            buckets=_LATENCY_BUCKETS,
+            registry=registry,
+        )
+        self.breaks = Counter(
+            "itemstream_resets",
+            "Times that a partition could not go on exactly as it was.",
+            ["cause"],
+            registry=registry,
+        )
+        for cause in get_args(Break):
+            self.breaks.labels(cause)
 
     @contextmanager
     def served(self, settings: MetricsSettings) -> Iterator[str | None]:

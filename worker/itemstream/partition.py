@@ -1,6 +1,7 @@
 """One input partition: records in, deltas out. It does no I/O and has no clock."""
 
 import functools
+from array import array
 from collections import deque
 from collections.abc import Container, Sequence
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from itemstream.messages import DeltaMessage, Removal
-from itemstream.mining.miner import NewMoment
+from itemstream.mining.miner import NewMoment, Packed
 from itemstream.records.decode import Example, RecordError, make_decoder
 from itemstream.settings import Settings
 
@@ -29,6 +30,16 @@ class Extent(msgspec.Struct, frozen=True):
     first: int
     last: int
     size: int
+
+
+class SavedWindow(msgspec.Struct, frozen=True):
+    capacity: int
+    transactions: Packed
+    offsets: bytes  # 64 bits each
+    timestamp: int | None
+
+    def first(self) -> int:
+        return memoryview(self.offsets).cast("q")[0]
 
 
 class Partition:
@@ -54,6 +65,10 @@ class Partition:
         """The window as the next delta will have it."""
         offsets = self._offsets
         return Extent(offsets[0], offsets[-1], len(offsets)) if offsets else None
+
+    @property
+    def owes_delta(self) -> bool:
+        return bool(self.waiting or (self._must_reset and self._offsets))
 
     @functools.cached_property
     def _miner(self) -> NewMoment:
@@ -88,6 +103,25 @@ class Partition:
             self._timestamp = timestamps[newest] if timestamps else None
             self.waiting += entered
         return intake
+
+    def save(self) -> SavedWindow | None:
+        """The window, which must owe no delta. None if it is empty."""
+        if not self._offsets:
+            return None
+        offsets = array("q", self._offsets).tobytes()
+        return SavedWindow(self._window.size, self._miner.pack(), offsets, self._timestamp)
+
+    def load(self, saved: SavedWindow) -> None:
+        """Start from a saved window, whatever its size and threshold were."""
+        if self._offsets.maxlen:
+            self._miner = NewMoment.unpack(
+                saved.transactions, self._window.size, self._window.threshold()
+            )
+            self._offsets.extend(memoryview(saved.offsets).cast("q"))
+            self._timestamp = saved.timestamp
+
+    def force_reset(self) -> None:
+        self._must_reset = True
 
     def resume(self) -> None:
         """Go on from a delta that is already published, and that covers all records so far."""

@@ -1,12 +1,11 @@
 """One input partition's model: examples in, predictions out. It does no I/O and has no clock."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
-from itemstream.classify.methods import make_model
+from itemstream.classify.model import RuleModel
 from itemstream.messages import PredictionMessage
 from itemstream.records.decode import Example
-from itemstream.settings import ClassifierSettings
 
 Examples = dict[int, Example]
 """By position among a batch of records."""
@@ -18,13 +17,12 @@ class Forecast(NamedTuple):
 
 
 class Predictor:
-    def __init__(self, settings: ClassifierSettings, topic: str, number: int) -> None:
-        self.model = make_model(settings.method, settings)
-        self._topic, self._number = topic, number
+    def __init__(self, model: RuleModel, topic: str, number: int) -> None:
+        self.model, self._topic, self._number = model, topic, number
 
-    def learn(self, examples: Examples) -> None:
+    def learn(self, examples: Iterable[Example]) -> None:
         """Catch up on examples whose predictions are already published."""
-        labelled = [each for each in examples.values() if each.label is not None]
+        labelled = [each for each in examples if each.label is not None]
         self.model.learn_many([e.features for e in labelled], [e.label for e in labelled])
 
     def predict(

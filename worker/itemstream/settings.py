@@ -71,6 +71,7 @@ class DeltaSettings(Section, frozen=True):
 
 class StateSettings(Section, frozen=True):
     topic: str | None = None
+    checkpoint_seconds: Annotated[float, Meta(gt=0)] = 30.0
 
 
 class ClassifierSettings(Options, frozen=True):
@@ -109,6 +110,7 @@ class Settings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         topics = [*self.kafka.topics, self.deltas.topic, self.input.dead_letter_topic]
+        topics.append(self.state_topic())
         if self.classifier.label:
             topics.append(self.classifier.topic)
         for topic in topics:
@@ -117,12 +119,18 @@ class Settings(Section, frozen=True):
             if topics.count(topic) > 1:
                 raise ValueError(
                     f"topic {topic!r} is named twice among kafka.topics, deltas.topic, "
-                    "classifier.topic and input.dead_letter_topic"
+                    "classifier.topic, state.topic and input.dead_letter_topic"
                 )
         if not self.deltas.enabled and not self.classifier.label:
             raise ValueError(
                 "with deltas.enabled = false and no classifier.label there is nothing to publish"
             )
+
+    def state_topic(self) -> str:
+        """A group's name may hold what a topic's cannot. Keys tell groups apart anyway."""
+        return (
+            self.state.topic or re.sub(r"[^A-Za-z0-9._-]", "_", self.kafka.group)[:200] + "-state"
+        )
 
     def check_for_records(self) -> None:
         """Check what matters where the label is a path into records, and not a table's column."""

@@ -19,8 +19,9 @@ from itemstream.classify.options import Method, make_options
 from itemstream.classify.prediction import Prediction, Rule
 from itemstream.classify.repertoire import Repertoire
 from itemstream.classify.rules import Rules
-from itemstream.classify.snapshot import VERSION, Packed, Snapshot, decode_snapshot
+from itemstream.classify.snapshot import VERSION, Packed, Snapshot
 from itemstream.kernels.structs import Array, Doubles, Ints, Longs
+from itemstream.sealed import seal, unseal
 from itemstream.spelling import Scalar
 
 Label = Scalar | None
@@ -111,7 +112,7 @@ class RuleModel(abc.ABC):
     def to_bytes(self) -> bytes:
         with self._lock:
             labels, repertoire = self._labels, self._repertoire
-            return Snapshot(
+            saved = Snapshot(
                 v=VERSION,
                 method=self.method,
                 options=self.options,
@@ -127,12 +128,13 @@ class RuleModel(abc.ABC):
                 pending=self._pending,
                 tables=[list(map(Packed.of, rules)) for rules in self._tables],
                 arrays={name: Packed.of(array) for name, array in self._arrays.items()},
-            ).encode()
+            )
+            return seal(saved)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """A model that goes on exactly as the saved one would. Raises ValueError if damaged."""
-        saved = decode_snapshot(data)
+        saved = unseal(data, Snapshot, VERSION, "the model")
         if saved.method != cls.method:
             raise ValueError(f"the saved model is {saved.method}, not {cls.method}")
         model = cls(**msgspec.structs.asdict(saved.options))

@@ -1,6 +1,4 @@
-"""A model's saved form: MessagePack, followed by its CRC-32. It holds data alone, never code."""
-
-import zlib
+"""A model's saved form. It holds data alone, never code."""
 
 import msgspec
 import numpy as np
@@ -10,6 +8,7 @@ from itemstream.classify.cuts import Cuts
 from itemstream.classify.features import Feature
 from itemstream.classify.options import Method, Options
 from itemstream.kernels.structs import Array
+from itemstream.sealed import Versioned
 
 VERSION = 1
 
@@ -27,13 +26,7 @@ class Packed(msgspec.Struct, array_like=True):
         return np.frombuffer(self.data, self.dtype).reshape(self.shape).copy()
 
 
-class _Versioned(msgspec.Struct):
-    v: int
-
-
-class Snapshot(_Versioned):
-    """Add fields only with a default, or else raise the version and convert the older ones."""
-
+class Snapshot(Versioned):
     method: Method
     options: Options
     blocks: int
@@ -48,20 +41,3 @@ class Snapshot(_Versioned):
     pending: list[bytes]  # the cells of the unfinished block's records
     tables: list[list[Packed]]
     arrays: dict[str, Packed]
-
-    def encode(self) -> bytes:
-        body = msgspec.msgpack.encode(self)
-        return body + _checksum(body)
-
-
-def decode_snapshot(data: bytes) -> Snapshot:
-    body = data[:-4]
-    if not body or data[-4:] != _checksum(body):
-        raise ValueError("this is not a saved model, or it is damaged")
-    if (version := msgspec.msgpack.decode(body, type=_Versioned).v) > VERSION:
-        raise ValueError(f"the model was saved in format {version}, by a newer itemstream")
-    return msgspec.msgpack.decode(body, type=Snapshot)
-
-
-def _checksum(body: bytes) -> bytes:
-    return zlib.crc32(body).to_bytes(4)

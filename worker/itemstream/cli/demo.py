@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -14,6 +14,7 @@ from rich.console import Console
 
 from itemstream.cli.demo_screen import Screen
 from itemstream.errors import RunError
+from itemstream.kafka.job import Job
 from itemstream.kafka.topics import Cluster, Outputs, Topic
 from itemstream.kafka.worker import Worker
 from itemstream.messages import DeltaMessage, PredictionMessage
@@ -32,6 +33,12 @@ _LONGEST_PERIOD_SECONDS = 20
 _MIN_SUPPORT = 0.07
 _MAX_BYTES = 1_000_000
 _PATIENCE_SECONDS = 30
+
+
+class _MockCluster(Cluster):
+    def topic_ids(self, names: Collection[str]) -> dict[str, str]:
+        """The mock cannot describe a topic, and nothing deletes one there."""
+        return dict.fromkeys(names, "")
 
 
 def main(options: argparse.Namespace) -> None:
@@ -98,7 +105,7 @@ def _settings_for(cluster: Producer, window: int) -> Settings:
 def _working(settings: Settings, metrics: Metrics) -> Iterator[None]:
     names = settings.deltas.topic, settings.input.dead_letter_topic, settings.classifier.topic
     outputs = Outputs(*(Topic(name, 1, _MAX_BYTES) for name in names))
-    worker = Worker(settings, Cluster(settings.kafka), outputs, metrics)
+    worker = Worker(Job(settings, outputs, metrics), _MockCluster(settings.kafka))
     with ThreadPoolExecutor() as threads:
         running = threads.submit(worker.run)
         try:

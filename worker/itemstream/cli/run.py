@@ -7,6 +7,7 @@ import signal
 
 from itemstream.cli.arguments import settings_from
 from itemstream.errors import UsageError
+from itemstream.kafka.job import Job
 from itemstream.kafka.topics import Cluster, prepare_outputs
 from itemstream.kafka.worker import Worker
 from itemstream.metrics import Metrics
@@ -29,7 +30,7 @@ def main(options: argparse.Namespace) -> None:
     outputs = prepare_outputs(cluster, settings)
     metrics = Metrics()
     with metrics.served(settings.metrics) as url:
-        worker = Worker(settings, cluster, outputs, metrics)
+        worker = Worker(Job(settings, outputs, metrics), cluster)
         _stop_on_signal(worker)
         _log.info(
             "reading %s as group %s: %s, metrics %s",

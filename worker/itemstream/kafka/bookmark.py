@@ -4,6 +4,7 @@ import zlib
 
 import msgspec
 
+from itemstream.kafka.topics import Topic
 from itemstream.partition import Extent
 from itemstream.settings import Settings
 
@@ -15,9 +16,12 @@ class Bookmark(msgspec.Struct, frozen=True, kw_only=True):
     position: int  # the offset that this was committed with
     seq: int  # of the next delta
     window: Extent | None  # of the last delta, or None if the next must be a reset
-    settings: int  # see `fingerprint`
-    output_partition: int
+    settings: int  # see `chain_fingerprint`
+    output_partition: int | None  # of the delta topic; None if there have been no deltas
+    waiting: int | None = None  # accepted records since the last delta
     learned: int = 0  # labelled records that the model has had
+    topic_id: str = ""  # of the input
+    state_partition: int | None = None
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -31,16 +35,27 @@ def read_bookmark(metadata: str | None) -> Bookmark | None:
         return None
 
 
-def fingerprint(settings: Settings, delta_topic_id: str) -> int:
+def reading_fingerprint(settings: Settings) -> int:
+    """A checksum of the settings that say what a record means."""
+    return _checksum(*_item_paths(settings), *_label_path(settings))
+
+
+def chain_fingerprint(settings: Settings, deltas: Topic | None) -> int:
     """A checksum of what must stay the same for a chain to go on without a reset."""
-    shaping = (
-        settings.input.format,
-        settings.input.items,
-        sorted(settings.input.fields_beside(settings.classifier.label)),
-        settings.window.size,
-        settings.window.threshold(),
-        delta_topic_id,
-    )
-    # A label can get a record rejected.
-    label = filter(None, [settings.classifier.label])
-    return zlib.crc32(msgspec.json.encode((*shaping, *label)))
+    window = settings.window.size, settings.window.threshold()
+    topic_id = deltas.id if deltas else ""
+    return _checksum(*_item_paths(settings), *window, topic_id, *_label_path(settings))
+
+
+def _item_paths(settings: Settings) -> tuple[str, str, list[str]]:
+    reading = settings.input
+    return reading.format, reading.items, sorted(reading.fields_beside(settings.classifier.label))
+
+
+def _label_path(settings: Settings) -> list[str]:
+    """It matters to the window too, since a label can get its record rejected."""
+    return [label] if (label := settings.classifier.label) else []
+
+
+def _checksum(*parts: object) -> int:
+    return zlib.crc32(msgspec.json.encode(parts))

@@ -15,6 +15,8 @@ Client = TypeVar("Client")
 Properties = dict[str, Any]
 Headers = list[tuple[str, Any]]
 
+REFUSALS = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
+
 _log = logging.getLogger("librdkafka")
 
 # What the guarantee rests on, which `kafka.client` may therefore not set.
@@ -88,6 +90,9 @@ class Batch(NamedTuple):
     values: Sequence[bytes | None]
     partition: int = -1  # which leaves it to the key
     headers: Headers | None = None
+
+    def size(self) -> int:
+        return sum(map(len, filter(None, self.values)))
 
 
 def send_batch(producer: Producer, batch: Batch) -> None:

@@ -3,13 +3,13 @@
 import time
 from array import array
 from collections import Counter
-from typing import Any
 
 import numpy as np
 from confluent_kafka import Message
 from numpy.typing import NDArray
 
 from itemstream.kafka.clients import Batch, Headers
+from itemstream.kafka.records import headers_of
 from itemstream.kafka.topics import Outputs
 from itemstream.messages import DeltaMessage, encode_predictions
 from itemstream.metrics import Metrics
@@ -100,16 +100,8 @@ def _ages(timestamps: "array[int]") -> NDArray[np.float64]:
 
 
 def part_bytes(outputs: Outputs, key: bytes) -> int:
-    """The most that a prediction, or one part of a delta, may take."""
+    """The most that a prediction, or one part of a delta or checkpoint, may take."""
     return min(outputs.max_bytes, _MAX_PART_BYTES) - _FRAMING_BYTES - len(key)
-
-
-def headers_of(record: Message) -> Headers:
-    try:
-        headers: Any = record.headers()
-    except (SystemError, UnicodeDecodeError):  # the client has no way to give such a name
-        return [("itemstream-headers-dropped", "a header's name is not UTF-8")]
-    return headers or []
 
 
 def _size_of(headers: Headers) -> int:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Collection, Mapping
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
@@ -19,13 +20,12 @@ from itemstream.errors import RunError, UsageError
 from itemstream.kafka.clients import admin_client, max_record_bytes
 from itemstream.settings import KafkaSettings, Settings
 
-PATIENCE_SECONDS = 120
-"""How long a running worker waits for an answer, which a dead writer can hold up."""
-
 _TIMEOUT_SECONDS = 10
-_CHECK_SECONDS = 5
 _LEAST_MAX_BYTES = 2000  # room for a message's fixed fields, and a few items or a label
 _BROKER_DEFAULT = -1
+_KEEP_ALL = {"cleanup.policy": "delete"}
+# The cleaner leaves the newest segment alone, and a restore reads whatever is not yet cleaned.
+_KEEP_NEWEST = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": "33554432"}
 
 _log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Topic(NamedTuple):
     name: str
     partitions: int
     max_bytes: int  # of one batch of records
-    compacted: bool = False
+    cleanup: frozenset[str] = frozenset()  # its cleanup.policy
     id: str = ""  # differs if the topic is deleted and created again
 
 
@@ -44,6 +44,7 @@ class Outputs(NamedTuple):
     deltas: Topic | None
     dead_letters: Topic
     predictions: Topic | None = None
+    state: Topic | None = None
 
     @property
     def max_bytes(self) -> int:
@@ -57,9 +58,6 @@ class Cluster:
         errors: list[KafkaError] = []
         self._admin = admin_client(settings, errors.append)
         self._client_max_bytes = max_record_bytes(settings)
-        self._ensured: dict[str, Topic] = {}
-        self._questions: dict[str, Future[Any]] = {}
-        self._next_check = 0.0
         try:
             self._topics = self._admin.list_topics(timeout=_TIMEOUT_SECONDS).topics
         except KafkaException as error:
@@ -72,12 +70,12 @@ class Cluster:
         """How many partitions a topic had on connecting, or 0 if it did not exist."""
         return len(self._topics[name].partitions) if name in self._topics else 0
 
-    def ensure(self, name: str, partitions: int) -> Topic:
+    def ensure(self, name: str, partitions: int, config: Mapping[str, str] = _KEEP_ALL) -> Topic:
         """Describe a topic, after creating it with this many partitions if it is missing."""
         deadline = time.monotonic() + _TIMEOUT_SECONDS
         try:
             if not self.partitions(name):
-                self._create(name, partitions)
+                self._create(name, partitions, config)
             # A broker may take a moment to learn of a new topic.
             while not (topic := self._describe(name)):
                 if time.monotonic() > deadline:
@@ -85,21 +83,18 @@ class Cluster:
                 time.sleep(0.1)
         except KafkaException as error:
             raise RunError(f"cannot set up topic {name}: {error.args[0].str()}") from None
-        self._ensured[name] = topic
         return topic
 
-    def check_topics(self) -> None:
-        """Raise if a topic from `ensure` has been deleted. Asks now and then, and never waits."""
-        for name in [name for name, question in self._questions.items() if question.done()]:
+    def topic_ids(self, names: Collection[str]) -> dict[str, str]:
+        """Each topic's id, or "" if it does not exist. Raises KafkaException without an answer."""
+        ids = dict.fromkeys(names, "")
+        for name, answer in self._ask_about(list(names)).items():
             try:
-                gone = str(self._questions.pop(name).result().topic_id) != self._ensured[name].id
+                ids[name] = str(answer.result().topic_id)
             except KafkaException as error:
-                gone = error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART
-            if gone:
-                raise RunError(f"topic {name} was deleted; start the worker again to go on")
-        if self._ensured and not self._questions and time.monotonic() > self._next_check:
-            self._questions = self._ask_about(list(self._ensured))
-            self._next_check = time.monotonic() + _CHECK_SECONDS
+                if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    raise
+        return ids
 
     def retained(self, partitions: list[TopicPartition]) -> list[range]:
         """The offsets that each partition's log has now, open transactions included."""
@@ -110,14 +105,14 @@ class Cluster:
             self._admin.list_offsets(
                 dict.fromkeys(partitions, end),
                 isolation_level=IsolationLevel.READ_UNCOMMITTED,
-                request_timeout=PATIENCE_SECONDS,
+                request_timeout=_TIMEOUT_SECONDS,
             )
             for end in (OffsetSpec.earliest(), OffsetSpec.latest())  # type: ignore[no-untyped-call]
         )
         return [range(starts[p].result().offset, ends[p].result().offset) for p in partitions]
 
-    def _create(self, name: str, partitions: int) -> None:
-        request = NewTopic(name, partitions, _BROKER_DEFAULT, config={"cleanup.policy": "delete"})
+    def _create(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
+        request = NewTopic(name, partitions, _BROKER_DEFAULT, config=dict(config))
         try:
             self._admin.create_topics([request], request_timeout=_TIMEOUT_SECONDS)[name].result()
         except KafkaException as error:
@@ -137,9 +132,9 @@ class Cluster:
                 return None
             raise
         max_bytes = min(int(config["max.message.bytes"].value), self._client_max_bytes)
-        compacted = "compact" in config["cleanup.policy"].value
+        cleanup = frozenset(map(str.strip, config["cleanup.policy"].value.split(",")))
         return Topic(
-            name, len(description.partitions), max_bytes, compacted, str(description.topic_id)
+            name, len(description.partitions), max_bytes, cleanup, str(description.topic_id)
         )
 
     def _ask_about(self, names: list[str]) -> dict[str, Future[Any]]:
@@ -164,9 +159,15 @@ def prepare_outputs(cluster: Cluster, settings: Settings) -> Outputs:
         cluster.ensure(deltas.topic, max(1, sum(inputs))) if deltas.enabled else None,
         cluster.ensure(settings.input.dead_letter_topic, 1),
         cluster.ensure(classifier.topic, max(1, *inputs)) if classifier.label else None,
+        cluster.ensure(settings.state_topic(), max(1, sum(inputs)), _KEEP_NEWEST),
     )
     for topic in filter(None, outputs):
-        if topic.compacted:
+        if topic is outputs.state and topic.cleanup != {"compact"}:
+            raise UsageError(
+                f"topic {topic.name} would let checkpoints expire; set its cleanup.policy to "
+                "compact alone, or name another as state.topic"
+            )
+        if topic is not outputs.state and "compact" in topic.cleanup:
             raise UsageError(
                 f"topic {topic.name} is compacted, which would drop all but each key's last "
                 "message; set its cleanup.policy to delete, or name another topic"

@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Iterable
+from typing import Any, Self
 
 import numpy as np
 from bitarray import bitarray
@@ -19,6 +20,9 @@ from itemstream.mining.tree import Tree
 from itemstream.mining.vocabulary import Vocabulary
 from itemstream.mining.walk import first_hop, next_hop
 from itemstream.mining.window import END, Window, load
+
+Packed = tuple[list[str], bytes]
+"""Items' names, and transactions as 32-bit numbers: a name's place from 1, or 0 to end one."""
 
 _SPARE = 1024
 """Room for this many more transactions and items, so that tiny windows seldom need a new log."""
@@ -49,14 +53,20 @@ class NewMoment:
     def __init__(
         self, window: int, *, min_support: float | None = None, min_count: int | None = None
     ) -> None:
-        self._min_count = resolve_min_count(window, min_support, min_count)
-        self._capacity = int(window)
-        self._vocabulary = Vocabulary()
+        threshold = resolve_min_count(window, min_support, min_count)
+        self._begin(int(window), threshold, ([], b""))
+
+    def _begin(self, capacity: int, min_count: int, packed: Packed) -> None:
+        names, stream = packed[0], np.frombuffer(packed[1], np.uint32)
+        if len(ends := np.flatnonzero(stream == END)) > capacity:
+            stream = stream[ends[-capacity - 1] + 1 :]
+        self._capacity, self._min_count = capacity, min_count
+        self._vocabulary = Vocabulary(names)
         self._lock = threading.Lock()  # kernels run without the GIL
         self._hop = native(next_hop)
         self._room = 0
         self._tree: Tree = Tree(Window(self._capacity, 0, 0, 0), self._min_count, _SPARE)
-        self._rebuild(_NOTHING)
+        self._rebuild(stream)
 
     @property
     def window(self) -> int:
@@ -121,16 +131,22 @@ class NewMoment:
             words = window.mask[: native(select_whole)(window, items)]
             return bitarray(bitarray(buffer=words, endian="little")[first : first + size], "big")
 
-    def __getstate__(self) -> tuple[int, int, list[list[str]]]:
-        """Copies and pickles hold just the transactions, from which Build makes the rest."""
+    def pack(self) -> Packed:
+        """The window's transactions, from which Build makes all the rest."""
         with self._lock:
-            transactions = self._vocabulary.decode(self._tree.window.stream())
-        return self._capacity, self._min_count, transactions
+            stream = self._tree.window.stream()
+            vocabulary, new_ids = self._vocabulary.pruned(stream)
+            return vocabulary.names[1:], new_ids[stream].tobytes()
 
-    def __setstate__(self, state: tuple[int, int, list[list[str]]]) -> None:
-        window, min_count, transactions = state
-        NewMoment.__init__(self, window, min_count=min_count)
-        self.update(transactions)
+    @classmethod
+    def unpack(cls, packed: Packed, window: int, min_count: int) -> Self:
+        """A miner of these transactions, or of the newest if its window is smaller."""
+        miner = cls.__new__(cls)
+        miner._begin(window, resolve_min_count(window, None, min_count), packed)
+        return miner
+
+    def __reduce__(self) -> tuple[Any, tuple[Packed, int, int]]:
+        return type(self).unpack, (self.pack(), self._capacity, self._min_count)
 
     def _rebuild(self, entering: Items) -> int:
         """Make a hop by Build, on new arrays. Returns the number of changes.

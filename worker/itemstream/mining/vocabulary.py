@@ -38,15 +38,6 @@ class Vocabulary(dict[str, int]):
             raise
         return np.frombuffer(array("I", stream), np.uint32)
 
-    def decode(self, stream: Items) -> list[list[str]]:
-        transactions: list[list[str]] = [[]]
-        for item in stream.tolist():
-            if item == END:
-                transactions.append([])
-            else:
-                transactions[-1].append(self.names[item])
-        return transactions[:-1]
-
     def find(self, itemset: Iterable[str]) -> Items | None:
         """The ids of an itemset, or None if one of its items has none."""
         if isinstance(itemset, str):

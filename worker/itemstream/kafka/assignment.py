@@ -1,0 +1,100 @@
+"""The partitions that a worker owns. Each is in one of three stages, and moves only forward:
+
+looking up (`lookup.py`) -> restoring (`restore.py`) -> working (`task.py`)
+
+The consumer has all of them from the start, so that the group sees a live member. It is at the end
+of a partition until the lookup says where to go, and what it reads there is ignored.
+"""
+
+import time
+from concurrent.futures import Future
+
+from confluent_kafka import (
+    OFFSET_END,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
+
+from itemstream.kafka.job import Job, Source
+from itemstream.kafka.lookup import Found, look_up
+from itemstream.kafka.restore import Restore
+from itemstream.kafka.task import Task
+from itemstream.kafka.topics import Cluster
+
+_TURN_SECONDS = 0.1  # the longest that loading checkpoints keeps working partitions waiting
+
+
+class Assignment:
+    def __init__(self, consumer: Consumer, job: Job, cluster: Cluster) -> None:
+        self.tasks: dict[Source, Task] = {}
+        self._consumer, self._job, self._cluster = consumer, job, cluster
+        self._lookups: dict[Source, Future[Found]] = {}
+        self._restores: dict[Source, Restore] = {}
+        self._since: dict[Source, float] = {}  # when each was assigned
+
+    @property
+    def is_settled(self) -> bool:
+        return not (self._lookups or self._restores)
+
+    def add(self, sources: list[Source]) -> None:
+        """Only in the group's callback."""
+        self._consumer.incremental_assign([TopicPartition(*each, OFFSET_END) for each in sources])
+        self._lookups |= look_up(sources, self._job, self._cluster)
+        self._since |= dict.fromkeys(sources, time.monotonic())
+
+    def drop(self, sources: list[Source]) -> None:
+        for source in sources:
+            if lookup := self._lookups.pop(source, None):
+                lookup.cancel()
+            self._restores.pop(source, None)
+            self.tasks.pop(source, None)
+            self._since.pop(source, None)
+            self._job.metrics.classifier.forget(source)
+
+    def drop_all(self) -> None:
+        self.drop(list(self._since))
+
+    def take(self, source: Source, records: list[Message]) -> None:
+        if (restore := self._restores.get(source)) and restore.seek_to is None:
+            records = restore.take(records)
+            self._start_work_if_restored(source)
+        if records and (task := self.tasks.get(source)):
+            task.take(records)
+
+    def reach(self, source: Source, offset: int) -> None:
+        """All of a partition's records below this offset have been given to `take`."""
+        if (restore := self._restores.get(source)) and restore.seek_to is None:
+            restore.reach(offset)
+            self._start_work_if_restored(source)
+        if task := self.tasks.get(source):
+            task.reach(offset)
+
+    def advance(self) -> None:
+        """Only between polls: a seek voids what the consumer holds, not what it has returned."""
+        deadline = time.monotonic() + _TURN_SECONDS
+        for source, lookup in list(self._lookups.items()):
+            if lookup.done() and time.monotonic() < deadline:
+                self._restores[source] = Restore(self._lookups.pop(source).result(), self._job)
+        for source, restore in list(self._restores.items()):
+            if restore.seek_to is not None and self._seek(source, restore.seek_to):
+                restore.seek_to = None
+                self._start_work_if_restored(source)
+
+    def _seek(self, source: Source, offset: int) -> bool:
+        """False if the client has yet to start on the partition."""
+        try:
+            self._consumer.seek(TopicPartition(*source, offset))
+        except KafkaException as error:
+            if error.args[0].code() not in (KafkaError._STATE, KafkaError._UNKNOWN_PARTITION):
+                raise
+            return False
+        return True
+
+    def _start_work_if_restored(self, source: Source) -> None:
+        if state := self._restores[source].state:
+            del self._restores[source]
+            self.tasks[source] = Task(state, self._job)
+            self._job.metrics.restore.observe(time.monotonic() - self._since[source])

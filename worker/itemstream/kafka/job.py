@@ -1,0 +1,35 @@
+"""What all of a worker's partitions share."""
+
+import zlib
+from typing import NamedTuple
+
+from itemstream.kafka.topics import Outputs, Topic
+from itemstream.messages import chain_key
+from itemstream.metrics import Metrics
+from itemstream.settings import Settings
+
+
+class Source(NamedTuple):
+    """An input partition."""
+
+    topic: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}[{self.number}]"
+
+
+class Job(NamedTuple):
+    settings: Settings
+    outputs: Outputs
+    metrics: Metrics
+
+    def chain(self, source: Source) -> bytes:
+        return chain_key(self.settings.kafka.group, *source)
+
+    def place(self, source: Source, topic: Topic | None, so_far: int | None) -> int | None:
+        """A chain's partition of an output topic. It stays there if the topic gains partitions."""
+        if not topic or (so_far is not None and so_far < topic.partitions):
+            return so_far
+        first = zlib.crc32(f"{self.settings.kafka.group}:{source.topic}".encode())
+        return (first + source.number) % topic.partitions

@@ -1,0 +1,108 @@
+"""Commit what tasks have made: first their output, and then any checkpoints that are due."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from confluent_kafka import Consumer, KafkaException
+
+from itemstream.errors import RunError
+from itemstream.kafka.clients import Batch
+from itemstream.kafka.job import Job
+from itemstream.kafka.task import Task
+from itemstream.kafka.topics import Cluster
+from itemstream.kafka.transactions import Outcome, Transactions
+
+_IDLE_CHECK_SECONDS = 5
+_MISSING_SECONDS = 3  # a broker may be this slow to hear of a new topic
+_CHECKPOINT_BYTES = 16_000_000  # a transaction takes no further checkpoint once it has this much
+_BACKLOG_BYTES = 64_000_000  # of output that has failed to commit
+
+_log = logging.getLogger(__name__)
+
+
+class StaleError(Exception):
+    """What is in memory cannot be committed. Every partition must be restored."""
+
+
+class Publisher:
+    def __init__(
+        self, consumer: Consumer, job: Job, cluster: Cluster, stopping: Callable[[], bool]
+    ) -> None:
+        self._consumer, self._job, self._cluster = consumer, job, cluster
+        self._transactions = Transactions(job.settings.kafka, job.outputs.max_bytes, stopping)
+        self._checked = time.monotonic()  # when the topics were last seen to be in order
+        self._missing_since: float | None = None
+
+    def publish(self, tasks: list[Task], *, paced: bool) -> None:
+        """Output that fails to commit stays in the outboxes, for the next call."""
+        now = time.monotonic()
+        for task in tasks:
+            task.make_delta(now, paced=paced)
+        busy = [task for task in tasks if task.has_uncommitted_work]
+        if not busy:
+            if now > self._checked + _IDLE_CHECK_SECONDS:
+                self._topics_are_unchanged(tasks)
+        elif self._commit(busy, (batch for task in busy for batch in task.outbox.batches)):
+            for task in busy:
+                task.after_commit()
+        elif sum(batch.size() for task in busy for batch in task.outbox.batches) > _BACKLOG_BYTES:
+            raise StaleError("too much output is waiting for a commit")
+
+    def checkpoint(self, tasks: Iterable[Task], now: float) -> bool:
+        """Write some of the checkpoints that are due at this time. True if any was committed.
+
+        They have a transaction of their own, so that a large one cannot make output time out.
+        """
+        batches, size = {}, 0
+        for task in tasks:
+            if size < _CHECKPOINT_BYTES and task.needs_checkpoint(now):
+                batches[task] = task.make_checkpoint()
+                size += batches[task].size()
+        if not batches or not self._commit(list(batches), iter(batches.values())):
+            return False
+        for task in batches:
+            task.after_checkpoint()
+        return True
+
+    def hand_over(self, tasks: list[Task]) -> None:
+        """Leave the next owner as little to do again as can be."""
+        self.publish(tasks, paced=False)
+        while self.checkpoint(tasks, math.inf):
+            pass
+
+    def _commit(self, tasks: list[Task], batches: Iterator[Batch]) -> bool:
+        membership = self._consumer.consumer_group_metadata()
+        # A client that has lost its place may have no member id, and the broker does not fence a
+        # commit without one. It gets no new id before `on_lost`, so this check can come second.
+        if not self._consumer.memberid() or not self._topics_are_unchanged(tasks):
+            return False
+        offsets = [task.state.offset_to_commit(self._job) for task in tasks]
+        outcome = self._transactions.commit(batches, offsets, membership)
+        if outcome is not Outcome.COMMITTED:
+            self._job.metrics.aborts.inc()
+        if outcome is Outcome.UNKNOWN:
+            raise StaleError("only the group's offsets can tell whether a transaction committed")
+        return outcome is Outcome.COMMITTED
+
+    def _topics_are_unchanged(self, tasks: list[Task]) -> bool:
+        """The consumer reads on in a topic that was created again, as if it were the same one."""
+        outputs = {topic.name: topic.id for topic in self._job.outputs if topic}
+        expected = outputs | {task.state.source.topic: task.state.topic_id for task in tasks}
+        try:
+            ids = self._cluster.topic_ids(expected.keys())
+        except KafkaException as error:
+            _log.warning("waiting for Kafka: %s", error.args[0].str())
+            return False
+        now = time.monotonic()
+        if not (changed := [name for name in expected if ids[name] != expected[name]]):
+            self._checked, self._missing_since = now, None
+            return True
+        self._missing_since = self._missing_since or now
+        if not any(map(ids.get, changed)) and now < self._missing_since + _MISSING_SECONDS:
+            return False
+        if changed[0] in outputs:
+            raise RunError(f"topic {changed[0]} was deleted; start the worker again to go on")
+        self._job.metrics.breaks.labels("topic").inc()
+        raise StaleError(f"topic {changed[0]} was deleted")

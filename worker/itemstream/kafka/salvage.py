@@ -1,0 +1,103 @@
+"""Decide what a partition's new owner can use of what the last one left."""
+
+from itemstream.classify.methods import MODELS, make_model
+from itemstream.classify.model import RuleModel
+from itemstream.errors import RunError
+from itemstream.kafka.bookmark import Bookmark, chain_fingerprint, reading_fingerprint
+from itemstream.kafka.checkpoint import Checkpoint, join_chunks
+from itemstream.kafka.job import Job
+from itemstream.kafka.lookup import Found
+from itemstream.metrics import Break
+from itemstream.partition import SavedWindow
+from itemstream.sealed import NewerFormatError
+
+_LOOK_BACK = 1_000_000
+"""How many offsets are read for a model that cannot be made again exactly."""
+
+
+class Salvage:
+    """Whatever cannot be trusted is None, and has its reason in `breaks`."""
+
+    def __init__(self, found: Found, job: Job) -> None:
+        self.breaks: dict[Break, str] = {}
+        self._found, self._job = found, job
+        stored = self._stored_checkpoint()
+        self.seq = max((each.seq for each in (found.bookmark, stored) if each), default=0)
+        self.position = self._first_unread(stored)
+        self.bookmark = self._valid_bookmark(stored)
+        self.checkpoint = self._usable_checkpoint(stored)
+
+    def window(self) -> SavedWindow | None:
+        """The checkpoint's, unless the records after it are gone or the input has a fuller one."""
+        checkpoint, retained = self.checkpoint, self._found.retained
+        if not checkpoint or not checkpoint.window or checkpoint.position < retained.start:
+            return None
+        saved = checkpoint.window
+        enlarged = saved.capacity < self._job.settings.window.size
+        return None if enlarged and saved.first() > retained.start else saved
+
+    def model(self) -> tuple[RuleModel, int]:
+        """A model, and the offset from which it has yet to learn."""
+        settings, recent = self._job.settings.classifier, self.position - _LOOK_BACK
+        new = make_model(settings.method, settings)
+        if not self.checkpoint or not self.checkpoint.model:
+            return new, recent
+        try:
+            model = MODELS[settings.method].from_bytes(self.checkpoint.model)
+        except NewerFormatError as error:
+            raise self._too_new(error) from None
+        except ValueError:  # the checkpoint is whole, so the model is of the other method
+            model = None
+        if model and model.options == new.options:
+            start = self.checkpoint.position
+            return model, start if self.bookmark else max(start, recent)
+        self.breaks["settings"] = "the classifier's settings have changed, so its model is new"
+        return new, recent
+
+    def _stored_checkpoint(self) -> Checkpoint | None:
+        found = self._found
+        try:
+            if found.chunks:
+                return join_chunks(self._job.chain(found.source), found.chunks)
+        except NewerFormatError as error:
+            raise self._too_new(error) from None
+        except ValueError as error:
+            self.breaks["checkpoint"] = str(error)
+        return None
+
+    def _first_unread(self, stored: Checkpoint | None) -> int:
+        """A group without an offset starts at the earliest; one out of range, at the nearest."""
+        found = self._found
+        committed, retained = found.committed, found.retained
+        # Deleting a topic deletes its offsets, but a worker may have committed one just after.
+        if (last := found.bookmark or stored) and last.topic_id not in ("", found.topic_id):
+            self.breaks["topic"] = "the topic was deleted and created again"
+            committed = None if found.bookmark else committed
+        if committed is None:
+            return retained.start
+        position = min(max(committed, retained.start), retained.stop)
+        if position != committed:
+            self.breaks["input"] = f"the topic no longer has the group's offset {committed}"
+        return position
+
+    def _valid_bookmark(self, stored: Checkpoint | None) -> Bookmark | None:
+        found, job = self._found, self._job
+        if self.breaks.keys() & {"topic", "input"}:
+            return None
+        if not found.bookmark or found.bookmark.position != self.position:
+            if stored or found.committed is not None:
+                self.breaks["offsets"] = "the group's offsets were moved or deleted"
+            return None
+        if found.bookmark.settings != chain_fingerprint(job.settings, job.outputs.deltas):
+            self.breaks["settings"] = "the settings or the delta topic have changed"
+        return found.bookmark
+
+    def _usable_checkpoint(self, stored: Checkpoint | None) -> Checkpoint | None:
+        wanted = self._found.topic_id, reading_fingerprint(self._job.settings)
+        if stored and (stored.topic_id, stored.reading) == wanted:
+            return stored if stored.position <= self.position else None
+        return None
+
+    def _too_new(self, error: NewerFormatError) -> RunError:
+        remedy = "upgrade, or name another state.topic"
+        return RunError(f"cannot restore {self._found.source}: {error}; {remedy}")

@@ -1,0 +1,50 @@
+"""All that a worker holds of one input partition, and the two forms in which it is stored."""
+
+from dataclasses import dataclass
+
+from confluent_kafka import TopicPartition
+
+from itemstream.kafka.bookmark import Bookmark, chain_fingerprint, reading_fingerprint
+from itemstream.kafka.checkpoint import VERSION, Checkpoint
+from itemstream.kafka.job import Job, Source
+from itemstream.partition import Extent, Partition
+from itemstream.predictor import Predictor
+
+
+@dataclass
+class State:
+    source: Source
+    topic_id: str
+    position: int  # records below it have had their predictions and dead letters
+    partition: Partition
+    predictor: Predictor | None
+    published: Extent | None  # the window of the last delta, or None if the next is a reset
+    delta_partition: int | None
+    state_partition: int
+    chunk_keys: set[bytes]  # those that the state topic has for this chain
+    checkpointed: int | None  # the position of the checkpoint there, or None if it is of no use
+
+    def offset_to_commit(self, job: Job) -> TopicPartition:
+        bookmark = Bookmark(
+            position=self.position,
+            seq=self.partition.seq,
+            window=self.published,
+            settings=chain_fingerprint(job.settings, job.outputs.deltas),
+            output_partition=self.delta_partition,
+            waiting=self.partition.waiting,
+            learned=self.predictor.model.learned if self.predictor else 0,
+            topic_id=self.topic_id,
+            state_partition=self.state_partition,
+        )
+        return TopicPartition(*self.source, self.position, bookmark.encode())
+
+    def checkpoint(self, job: Job) -> Checkpoint:
+        return Checkpoint(
+            v=VERSION,
+            topic_id=self.topic_id,
+            position=self.position,
+            seq=self.partition.seq,
+            reading=reading_fingerprint(job.settings),
+            window=self.partition.save(),
+            model=self.predictor.model.to_bytes() if self.predictor else None,
+        )
