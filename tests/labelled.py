@@ -27,16 +27,31 @@ def mixed(seed, count):
     return records, labels
 
 
+RARE_FORMS = ("numbers", "text", "baskets", "many codes", "two tails", "tail and text")
+
+
 def rare_pair(seed, count, form):
     """One record in 200 is fraud: those that have both of two things, each harmless alone."""
     chance, records, labels = random.Random(seed), [], []
     for _ in range(count):
-        codes = {f"f{n}": chance.randrange(3 + 2 * n) for n in range(6)}
-        codes |= {"card": chance.randrange(16), "country": int(chance.random() * 12.5)}
-        labels.append("fraud" if (codes["card"], codes["country"]) == (5, 9) else "fine")
-        items = [f"{name}:{code}" for name, code in codes.items()]
-        forms = {"numbers": codes, "text": dict(zip(codes, items, strict=True)), "baskets": items}
-        records.append(forms[form])
+        record = {f"f{n}": chance.randrange(3 + 2 * n) for n in range(6)}
+        first, second = chance.random(), chance.random()
+        if form == "two tails":
+            record |= {"x": first, "y": second, "z": chance.random()}
+            fraud = min(first, second) > 1 - 0.005**0.5
+        elif form == "tail and text":
+            record |= {
+                "amount": round(1 / (1 - first), 2),
+                "card": "new" if second < 0.5 else "old",
+            }
+            fraud = first > 0.99 and second < 0.5
+        else:
+            cards = 50 if form == "many codes" else 16
+            record |= {"card": int(first * cards), "country": int(second * 200 / cards)}
+            fraud = (record["card"], record["country"]) == (5, 2)
+        items = {name: f"{name}:{code}" for name, code in record.items()}
+        records.append({"text": items, "baskets": list(items.values())}.get(form, record))
+        labels.append("fraud" if fraud else "fine")
     return records, labels
 
 

@@ -4,8 +4,19 @@ import socket
 
 CLUSTER_ID = "aXRlbXN0cmVhbS10ZXN0cw"
 
+# Quick rebalances and compaction, and a quick end to a dead writer's transaction.
+_QUICK = {
+    "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1000,
+    "group.consumer.min.heartbeat.interval.ms": 200,
+    "group.consumer.heartbeat.interval.ms": 200,
+    "group.consumer.min.session.timeout.ms": 2000,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
+    "log.cleaner.backoff.ms": 300,
+}
 
-def properties(port, controller_port, bind="127.0.0.1"):
+
+def properties(port, controller_port, bind="127.0.0.1", quick=True):
     return {
         "process.roles": "broker,controller",
         "node.id": 1,
@@ -22,14 +33,8 @@ def properties(port, controller_port, bind="127.0.0.1"):
         "transaction.state.log.replication.factor": 1,
         "transaction.state.log.min.isr": 1,
         "transaction.state.log.num.partitions": 1,
-        # Quick rebalances, and a quick end to a dead writer's transaction.
-        "group.initial.rebalance.delay.ms": 0,
-        "group.min.session.timeout.ms": 1000,
-        "group.consumer.min.heartbeat.interval.ms": 200,
-        "group.consumer.heartbeat.interval.ms": 200,
-        "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
         "log.cleaner.dedupe.buffer.size": 16 << 20,
-    }
+    } | (_QUICK if quick else {})
 
 
 def free_ports(count):

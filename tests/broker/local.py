@@ -30,9 +30,31 @@ def what_is_missing():
     return None if JARS.exists() or shutil.which("mvn") else "Maven"
 
 
+class Jvm:
+    """The broker's process, which a test may freeze or restart."""
+
+    def __init__(self, command, log):
+        self._command, self._log = command, log
+        self.process = None
+
+    def start(self):
+        with self._log.open("w") as output:
+            self.process = subprocess.Popen(self._command, stdout=output, stderr=output)
+        _wait_until_started(self.process, self._log)
+
+    def stop(self, how=signal.SIGKILL):
+        self.process.send_signal(how)
+        self.process.wait()
+
+    def freeze(self, seconds):
+        self.process.send_signal(signal.SIGSTOP)
+        time.sleep(seconds)
+        self.process.send_signal(signal.SIGCONT)
+
+
 @contextlib.contextmanager
-def local_broker(port, controller_port):
-    """Run a broker, and give its address and process. Its data is deleted afterwards."""
+def local_broker(port, controller_port, quick=True):
+    """Run a broker, and give its address and `Jvm`. Its data is deleted afterwards."""
     for each in (port, controller_port):
         try:
             socket.create_server(("127.0.0.1", each)).close()
@@ -42,18 +64,15 @@ def local_broker(port, controller_port):
     java = ["java", "-Xmx768m", "-XX:TieredStopAtLevel=1", "-cp", f"{_resolve_jars()}/*"]
     with tempfile.TemporaryDirectory(prefix="itemstream-kafka-") as folder:
         config, log = Path(folder, "server.properties"), Path(folder, "broker.log")
-        settings = properties(port, controller_port) | {"log.dirs": f"{folder}/data"}
+        settings = properties(port, controller_port, quick=quick) | {"log.dirs": f"{folder}/data"}
         config.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         _run([*java, "kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", config])
-        with (
-            log.open("w") as output,
-            subprocess.Popen([*java, "kafka.Kafka", config], stdout=output, stderr=output) as jvm,
-        ):
-            try:
-                _wait_until_started(jvm, log)
-                yield f"127.0.0.1:{port}", jvm
-            finally:
-                jvm.kill()
+        jvm = Jvm([*java, "kafka.Kafka", config], log)
+        try:
+            jvm.start()
+            yield f"127.0.0.1:{port}", jvm
+        finally:
+            jvm.stop()
 
 
 def _java_version():
@@ -98,7 +117,7 @@ def main(port):
     try:
         with local_broker(port, port + 1) as (address, jvm):
             print(f"Apache Kafka is ready on {address}. Ctrl-C stops it.", flush=True)
-            sys.exit(f"The broker exited with status {jvm.wait()}.")
+            sys.exit(f"The broker exited with status {jvm.process.wait()}.")
     except BrokerError as error:
         sys.exit(str(error))
 

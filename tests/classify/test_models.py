@@ -1,10 +1,12 @@
 """What both classifiers promise."""
 
 import copy
+import enum
 import itertools
 import pickle
 import random
 import re
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -40,7 +42,7 @@ def holds(record, item):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_results_do_not_depend_on_batches_field_order_or_being_saved(kind, seed):
+def test_results_do_not_depend_on_batches_field_order_repeats_or_being_saved(kind, seed):
     records, labels = untidy(seed, 2600)
     options = {"block_size": (70, 100, 333, 1100)[seed], "max_classes": 6, "max_rules": 150}
     expected = kind(**options).predict_then_learn(records, labels)
@@ -48,6 +50,7 @@ def test_results_do_not_depend_on_batches_field_order_or_being_saved(kind, seed)
 
     chance, model, actual = random.Random(seed), kind(**options), []
     shuffled = [dict(chance.sample(list(each.items()), len(each))) for each in records]
+    shuffled = [each | {"items": each["items"] * 2} for each in shuffled]
     while (start := len(actual)) < len(records):
         stop = start + chance.choice([0, 1, 1, 2, 63, 65, 150])
         model.explain_many(chance.sample(shuffled, 3))
@@ -191,9 +194,10 @@ def test_endless_labels_values_and_fields_take_bounded_room_and_leave_the_real_c
 def test_records_without_labels_leave_no_trace(kind):
     model = kind(block_size=50)
     model.learn_many(*labelled.mixed(0, 120))
-    model.predict_one({"size": 1, "price": 1, "speed": 1})
+    model.learn_many([{"idle": n} for n in range(30)], ["x"] * 30)
     before = model.to_bytes()
     model.predict_many({f"f{n}": "a", "colour": f"c{n}", "size": f"{n}.5"} for n in range(500))
+    model.predict_one({"idle": 1, "size": 1, "price": 1, "speed": 1})
     assert model.to_bytes() == before
     fields = model._repertoire.vocabulary._fields
     assert len(fields) + sum(len(field.cells) for field in fields.values()) < 30
@@ -220,7 +224,9 @@ def test_records_that_say_nothing_give_the_commonest_label(kind, records, block_
     [
         ("tea", "y", TypeError, "a dict or a collection"),
         (7, "y", TypeError, "a dict or a collection"),
-        ({1: "a"}, "y", TypeError, "name must be a string"),
+        ({None: "a"}, "y", TypeError, "name must be a string"),
+        (np.ones(3), "y", TypeError, "a dict or a collection"),
+        (["caf\udce9"], "y", ValueError, "surrogates"),
         ({"a": {"b": 1}}, "y", TypeError, "a value of 'a' must be"),
         ([["a"]], "y", TypeError, "an item must be"),
         (["a"], ["y"], TypeError, "a label must be"),
@@ -259,3 +265,51 @@ def test_damaged_or_foreign_bytes_are_refused(kind):
             kind.from_bytes(bad)
     with pytest.raises(ValueError, match="the saved model is"):
         (WeightedRules if kind is ACDS else ACDS).from_bytes(data)
+
+
+def test_subclasses_and_numpys_types_survive_being_saved(kind):
+    answer = enum.Enum("Answer", {"YES": "y", "NO": "n"}, type=str)
+    records = [{np.str_("a"): Decimal("1.5"), 0: "p"}, {np.str_("a"): Decimal(9), 0: "q"}] * 20
+    model = kind(block_size=np.int64(10))
+    model.learn_many(records, [answer.YES, answer.NO] * 20)
+    model = kind.from_bytes(model.to_bytes())
+    model.learn_many(records, [answer.YES, answer.NO] * 20)
+    assert model.fields == {"0": "nominal", "a": "numeric"}
+    assert list(model.predict_proba_one({"a": 1.5})) == ["y", "n"]
+
+
+def test_a_rare_class_is_saved_with_the_numbers_that_it_has_had(kind):
+    records, labels = labelled.rare_pair(0, 8000, "two tails")
+    model = kind()
+    model.learn_many(records[:3500], labels[:3500])
+    rest = records[3500:], labels[3500:]
+    assert copy.copy(model).predict_then_learn(*rest) == model.predict_then_learn(*rest)
+
+
+def test_long_rules_being_allowed_does_not_waste_the_budget(kind):
+    records, labels = labelled.mixed(0, 1500)
+    model = kind(block_size=300, max_rules=50, max_items=100)
+    assert labelled.accuracy(labelled.guesses(model, records, labels), labels, 300) > 0.65
+
+
+def test_an_interrupted_model_refuses_to_go_on(kind, monkeypatch):
+    model = kind(block_size=2)
+    with monkeypatch.context() as patch:
+        patch.setattr(kind, "_prepare", lambda *_: exec("raise KeyboardInterrupt"))
+        with pytest.raises(KeyboardInterrupt):
+            model.learn_many([["a"]] * 2, "xy")
+    for call in (model.to_bytes, lambda: model.learn_one([], "x"), lambda: model.predict_one([])):
+        with pytest.raises(RuntimeError, match="interrupted"):
+            call()
+
+
+def test_an_iterator_that_calls_the_model_gets_an_error_and_not_a_hang(kind):
+    model = kind()
+    with pytest.raises(RuntimeError, match="iterator"):
+        model.learn_many([["a"]], map(model.predict_one, [["a"]]))
+    assert model.predict_one(["a"]) is None
+
+
+def test_one_word_among_numbers_gets_a_warning(kind, caplog):
+    kind(block_size=30).learn_many([{"f": n or "-"} for n in range(30)], "xy" * 15)
+    assert "field 'f' is taken as nominal" in caplog.text

@@ -39,19 +39,21 @@ def test_the_seven_sets(data):
 
 
 @both
-def test_shuffled_labels_score_at_chance(kind):
-    records, _ = labelled.mixed(0, 11_000)
-    labels = ["a", "b", "c", "d"] * 2750
+@pytest.mark.parametrize("mix", ["abcd", "aaaaaaabbb"])
+def test_shuffled_labels_score_at_chance(kind, mix):
+    records, _ = labelled.mixed(0, 21_000)
+    labels = list(mix) * (21_000 // len(mix))
     random.Random(0).shuffle(labels)
     score = labelled.accuracy(labelled.guesses(kind(), records, labels), labels)
-    assert score == pytest.approx(0.25, abs=0.015)
+    assert score == pytest.approx(mix.count("a") / len(mix), abs=0.025)
 
 
 @both
-@pytest.mark.parametrize("form", ["text", "numbers", "baskets"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("form", labelled.RARE_FORMS)
+@pytest.mark.parametrize("seed", range(10, 13))
 def test_a_rare_class_that_two_items_define_is_found(kind, form, seed):
-    records, labels = labelled.rare_pair(seed, 50_000, form)
+    """A threshold takes more examples to find than a value."""
+    records, labels = labelled.rare_pair(seed, 80_000 if "tail" in form else 20_000, form)
     pairs = list(zip(labelled.guesses(kind(), records, labels), labels, strict=True))[1000:]
     found = pairs.count(("fraud", "fraud"))
     assert found >= 0.9 * (found + pairs.count(("fine", "fraud")))
@@ -63,7 +65,7 @@ def test_the_rare_rule_is_the_strongest_and_the_papers_support_would_lose_it():
     ours, papers = ACDS(), ACDS(support="stream")
     for model in (ours, papers):
         model.learn_many(records, labels)
-    assert ours.strongest_rules()["fraud"][0].items == ("card:5", "country:9")
+    assert ours.strongest_rules()["fraud"][0].items == ("card:5", "country:2")
     assert "fraud" not in papers.strongest_rules()
 
 

@@ -85,7 +85,7 @@ def test_fields_can_be_chosen(evaluate):
         ("export.csv", "\ufeffOrders\n\n" + table(delimiter=";", restval="N/A").replace(".", ",")),
         ("upper.tsv", table(delimiter="\t").replace("id\tclass", "ID\tClass")),
         ("gaps.csv", table([row for each in ROWS for row in (each, {"size": 3})])),
-        ("rows.jsonl", "\n".join(map(json.dumps, [{"speed": None} | each for each in ROWS]))),
+        ("rows.jsonl", "\n".join(map(json.dumps, ROWS))),
     ],
     ids=lambda value: value[:10],
 )
@@ -138,3 +138,34 @@ def test_a_mistake_gets_one_line(evaluate, text, flags, message):
     status, error = evaluate(text, *flags)
     assert (status, error.count("\n")) == (2, 1)
     assert message in error
+
+
+def test_numbers_as_labels_are_spelt_alike_and_codes_stay_as_typed(evaluate):
+    rows = "code;class\n" + "1,2;1\n3.682;0.0\n1,2;1.0\n3.682;0\n" * 40
+    report = evaluate(rows, "--json", "--nominal", "code")
+    assert (report["accuracy"], report["fields"]) == (1, {"code": "nominal"})
+    assert report["methods"]["ac-ds"]["rules"]["1"][0]["items"] == ["code=1,2"]
+
+
+def test_a_spreadsheets_error_cell_leaves_its_column_numeric(evaluate):
+    report = evaluate(table([ROWS[0] | {"price": "#DIV/0!"}, *ROWS]), "--json")
+    assert report["fields"]["price"] == "numeric"
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "message"),
+    [
+        (json.dumps(ROWS, indent=1), [], "is one JSON array"),
+        (
+            "\n".join(map(json.dumps, ROWS)),
+            ["--field", "size", "--field", "prize"],
+            "field 'prize'",
+        ),
+        ('{"items": [{"sku": 1}]}', [], "none of the 1 record(s)"),
+    ],
+    ids=range(3),
+)
+def test_a_mistake_with_json_is_named(evaluate, text, flags, message):
+    status, error = evaluate(text, *flags, name="data.json")
+    assert status == 2
+    assert message in error.splitlines()[-1]

@@ -10,9 +10,16 @@ import sys
 import time
 import urllib.request
 import uuid
+from pathlib import Path
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+)
 from prometheus_client.parser import text_string_to_metric_families
 
 from oracles.fold import fold
@@ -23,6 +30,7 @@ PROTOCOLS = {
     "KIP-848": {
         "kafka__client__group_protocol": "consumer",
         "kafka__client__heartbeat_interval_ms": None,
+        "kafka__client__session_timeout_ms": None,
     },
 }
 
@@ -36,10 +44,11 @@ def wait_for(condition):
 
 
 class WorkerProcess:
-    def __init__(self, variables, log):
+    def __init__(self, variables, log, faults):
         self._log = log
         with log.open("w") as output:
-            command = [sys.executable, "-m", "itemstream", "run"]
+            program = [Path(__file__).with_name("faulty.py"), *faults]
+            command = [sys.executable, *(program if faults else ["-m", "itemstream", "run"])]
             self.process = subprocess.Popen(command, env=os.environ | variables, stderr=output)
 
     def log(self):
@@ -61,6 +70,14 @@ class WorkerProcess:
         yield
         self.process.send_signal(signal.SIGCONT)
 
+    def wait_until_frozen(self):
+        wait_for(lambda: os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WNOHANG))
+
+    def resets(self):
+        """The causes that the metric has counted."""
+        counts = self.metrics().items()
+        return {key[1] for key, count in counts if key[0] == "itemstream_resets_total" and count}
+
     def stop(self):
         self.process.terminate()
         assert self.process.wait(PATIENCE_SECONDS) == 0
@@ -70,7 +87,7 @@ class Rig:
     def __init__(self, address, folder):
         self.address, self.group, self._folder = address, f"test-{uuid.uuid4().hex[:8]}", folder
         self.input, self.deltas, self.dead = (f"{self.group}-{x}" for x in ("in", "out", "dead"))
-        self.predictions = f"{self.group}-predictions"
+        self.predictions, self.state = f"{self.group}-predictions", f"{self.group}-state"
         self._client = {"bootstrap.servers": address}
         self.admin = AdminClient(self._client)
         self._producer = self.producer()
@@ -94,6 +111,30 @@ class Rig:
         self.admin.create_topics([NewTopic(topic, partitions, config=config or {})])[topic].result()
         wait_for(lambda: topic in self.topics())
 
+    def delete(self, topic):
+        self.admin.delete_topics([topic])[topic].result()
+        wait_for(lambda: topic not in self.topics())
+
+    def delete_before(self, offset, partition=0):
+        request = [TopicPartition(self.input, partition, offset)]
+        for deletion in self.admin.delete_records(request).values():
+            deletion.result()
+
+    def move_offset(self, offset):
+        operator = self.consumer(self.group)
+        operator.commit(offsets=[TopicPartition(self.input, 0, offset)], asynchronous=False)
+        operator.close()
+
+    def shorten_session(self, seconds):
+        """With KIP-848 the session's length is the broker's setting for the group."""
+        entry = ConfigEntry(
+            "consumer.session.timeout.ms",
+            str(1000 * seconds),
+            incremental_operation=AlterConfigOpType.SET,
+        )
+        resource = ConfigResource("group", self.group, incremental_configs=[entry])
+        self.admin.incremental_alter_configs([resource])[resource].result()
+
     def producer(self, properties=None):
         defaults = {"enable.idempotence": True, "message.max.bytes": 5_000_000}
         return Producer(self._client | defaults | (properties or {}))
@@ -114,7 +155,8 @@ class Rig:
             self._producer.produce(topic or self.input, value, partition=partition, **extras)
         assert self._producer.flush(PATIENCE_SECONDS) == 0
 
-    def start(self, **settings):
+    def start(self, *faults, **settings):
+        """Start a worker. See faulty.py for the faults."""
         settings = {
             "kafka__bootstrap_servers": self.address,
             "kafka__group": self.group,
@@ -128,7 +170,8 @@ class Rig:
         variables = {
             f"ITEMSTREAM_{k.upper()}": str(v) for k, v in settings.items() if v is not None
         }
-        self._workers.append(WorkerProcess(variables, self._folder / f"{len(self._workers)}.log"))
+        log = self._folder / f"{len(self._workers)}.log"
+        self._workers.append(WorkerProcess(variables, log, faults))
         return self._workers[-1]
 
     def read(self, topic):

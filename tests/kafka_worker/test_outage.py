@@ -1,4 +1,4 @@
-"""A broker of its own, since these tests freeze it."""
+"""A broker of its own, since these tests freeze and restart it."""
 
 import signal
 import time
@@ -7,6 +7,7 @@ import pytest
 
 from broker import free_ports
 from broker.local import local_broker, what_is_missing
+from kafka_worker.ledger import Ledger
 from kafka_worker.rig import wait_for
 
 pytestmark = pytest.mark.kafka
@@ -25,8 +26,7 @@ def broker(own_broker):
     return own_broker[0]
 
 
-@pytest.mark.parametrize("seconds", [3, 9])
-def test_the_chain_goes_on_after_an_outage_longer_than_a_transaction(rig, own_broker, seconds):
+def test_the_chain_goes_on_after_an_outage_longer_than_a_transaction(rig, own_broker):
     _, jvm = own_broker
     rig.create(rig.input)
     worker = rig.start(
@@ -40,9 +40,7 @@ def test_the_chain_goes_on_after_an_outage_longer_than_a_transaction(rig, own_br
     rig.chain(until=0)
     rig.send(["a", b"bad"])
     time.sleep(0.5)  # read by now, but not yet published
-    jvm.send_signal(signal.SIGSTOP)
-    time.sleep(1 + seconds)
-    jvm.send_signal(signal.SIGCONT)
+    jvm.freeze(10)
     rig.send(["a"])
     chain = rig.chain(until=3)
     assert [delta["reset"] for delta, _ in chain].count(True) == 1
@@ -50,3 +48,17 @@ def test_the_chain_goes_on_after_an_outage_longer_than_a_transaction(rig, own_br
     worker.stop()
     assert len(wait_for(lambda: rig.read(rig.dead))) == 1
     assert "WARNING" in worker.log()
+
+
+def test_workers_under_load_carry_on_through_a_broker_restart_and_a_freeze(rig, own_broker):
+    _, jvm = own_broker
+    ledger = Ledger(rig, partitions=2)
+    workers = [ledger.start() for _ in range(2)]
+    with ledger.flowing():
+        ledger.wait_for_progress()
+        jvm.stop(signal.SIGKILL)
+        jvm.start()
+        ledger.wait_for_progress()
+        jvm.freeze(4)
+    ledger.check()
+    assert [worker.process.poll() for worker in workers] == [None, None]

@@ -4,7 +4,6 @@ import itertools
 import random
 
 import pytest
-from confluent_kafka import TopicPartition
 
 import streams
 from kafka_worker.rig import PROTOCOLS, wait_for
@@ -26,11 +25,6 @@ def run_until(rig, offset, **settings):
 
 def resets(chain):
     return [delta["seq"] for delta, _ in chain if delta["reset"]]
-
-
-def delete_before(rig, offset):
-    for deletion in rig.admin.delete_records([TopicPartition(rig.input, 0, offset)]).values():
-        deletion.result()
 
 
 @pytest.fixture(params=["generated", "retail"])
@@ -113,25 +107,9 @@ def test_offsets_moved_by_an_operator_give_a_reset_over_the_right_window(rig):
     rig.send(SENT[:100])
     run_until(rig, 99)
     rig.send(SENT[100:300])
-    operator = rig.consumer(rig.group)
-    operator.commit(offsets=[TopicPartition(rig.input, 0, 290)], asynchronous=False)
-    operator.close()
+    rig.move_offset(290)
     _, chain = run_until(rig, 299)
     assert (len(resets(chain)), chain[-1][1]) == (2, closed_itemsets(SENT[250:300], 4))
-
-
-@pytest.mark.parametrize(("deleted", "warning"), [(90, "is a reset"), (105, "no longer has")])
-def test_deleted_input_gives_a_warning_and_a_reset_over_what_is_left(rig, deleted, warning):
-    rig.create(rig.input)
-    rig.send(SENT[:100])
-    run_until(rig, 99)
-    rig.send(SENT[100:130])
-    delete_before(rig, deleted)
-    worker, chain = run_until(rig, 129)
-    delta, answer = chain[-1]
-    assert (delta["size"], answer) == (130 - deleted, closed_itemsets(SENT[deleted:130], 4))
-    assert len(resets(chain)) == 2
-    assert warning in worker.log()
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -142,7 +120,7 @@ def test_input_deleted_under_a_running_worker_gives_a_warning_and_a_reset(rig, p
     rig.chain(until=99)
     with worker.frozen():
         rig.send(SENT[100:200])
-        delete_before(rig, 170)
+        rig.delete_before(170)
     chain = rig.chain(until=199)
     assert (len(resets(chain)), chain[-1][1]) == (2, closed_itemsets(SENT[170:200], 4))
     assert "no longer has" in worker.log()

@@ -5,11 +5,13 @@ feature's id and, for a numeric field, its number. Ids last for one block, so th
 holds more than that block and the rules mention. No result depends on them.
 """
 
+import logging
 import math
 import re
 import struct
 import sys
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -29,6 +31,7 @@ _BASKET_KEY = "items"  # a list under this key is a basket, as it is in a topic'
 _LARGEST = sys.float_info.max
 # Text with a leading zero, such as 007, is a code.
 _is_number = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?").fullmatch
+_log = logging.getLogger(__name__)
 _pack = struct.Struct("qd").pack
 
 
@@ -56,16 +59,14 @@ class Vocabulary:
         self._stated = dict.fromkeys([BASKET, *options.nominal], False)
         self._stated |= dict.fromkeys(options.numeric, True)
         self.kinds = dict(kinds)
-        self._fields: dict[str, _Field] = {}
+        self._fields: dict[str | int, _Field] = {}
         for feature in features:
             self._id_of(feature)
 
     def encode(self, record: Record, learning: bool) -> bytes:
         """A record's cells. Only one that will be learned from adds to the vocabulary."""
-        if type(record) is not dict and not isinstance(record, Mapping):
-            if isinstance(record, str | bytes) or not isinstance(record, Iterable):
-                raise TypeError(f"a record must be a dict or a collection of items, not {record!r}")
-            record = {BASKET: list(record)}
+        if type(record) is not dict:
+            record = _as_fields(record)
         cells, fields = [], self._fields
         value: Any
         for key, value in record.items():
@@ -91,7 +92,9 @@ class Vocabulary:
         for name, ids in new.items():
             texts = [features[feature].value for feature in ids]
             numeric = self.kinds[name] = self._stated.get(name, all(map(_is_number, texts)))
-            if numeric and name not in self._stated:
+            if not numeric and name not in self._stated:
+                _warn_if_nearly_numeric(name, texts)
+            elif name not in self._stated:
                 rewritten["feature"][ids] = self._id_of(Feature(name, ""))
                 rewritten["number"][ids] = list(map(_number_in, texts))
         if new:
@@ -101,18 +104,23 @@ class Vocabulary:
     def _id_of(self, feature: Feature) -> int:
         return self.ids.setdefault(feature, len(self.ids))
 
-    def _open(self, name: str, learning: bool) -> _Field:
-        if not isinstance(name, str):
-            raise TypeError(f"a field's name must be a string, not {name!r}")
+    def _open(self, key: str | int, learning: bool) -> _Field:
+        if not isinstance(key, str | int):
+            raise TypeError(f"a field's name must be a string or an integer, not {key!r}")
+        name = _text_of(key, BASKET)
         field = _Field(name, self.kinds.get(name, self._stated.get(name)))
+        if field.numeric and not learning and Feature(name, "") not in self.ids:
+            return _Field(name, False)  # it is in no rule, so its numbers give no cells
         if field.numeric:
             field.feature = self._id_of(Feature(name, ""))
         if learning or field.numeric is not None:
-            self._fields[name] = field
+            self._fields[key] = field
         return field
 
     def _text_cell(self, field: _Field, text: str, learning: bool) -> bytes:
         """In a numeric field, text that is not a number is a value like any nominal one."""
+        if not text.isascii():
+            text.encode()  # raises for half a surrogate pair, which could not be saved
         if not text or len(field.name) + len(text) > MAX_ITEM_LENGTH:
             return b""
         if field.numeric and _is_number(text):
@@ -131,7 +139,7 @@ class Vocabulary:
             value = [value]
         elif field.name == _BASKET_KEY:
             field = self._fields.get(BASKET) or self._open(BASKET, learning)
-        texts = [each if type(each) is str else _text_of(each, field.name) for each in value]
+        texts = {each if type(each) is str else _text_of(each, field.name): 0 for each in value}
         return [field.cells.get(text) or self._text_cell(field, text, learning) for text in texts]
 
 
@@ -140,14 +148,39 @@ def end_cell(label: int) -> bytes:
 
 
 def scalar(value: object, place: str) -> Scalar | None:
-    """A value as a plain Python one, or None if it is missing."""
+    """A value as one of Python's own types, or None if it is missing."""
     if isinstance(value, np.generic):
         value = value.item()
-    if value is None or (isinstance(value, float) and not math.isfinite(value)):
-        return None
-    if not isinstance(value, Scalar):
+    if isinstance(value, str):
+        return value.encode().decode() or None
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, int):
+        return value if isinstance(value, bool) else int(value)
+    if value is not None:
         raise TypeError(f"{place} must be a string, a number or a boolean, not {value!r}")
-    return None if value == "" else value
+    return None
+
+
+def _as_fields(record: Any) -> Mapping[str, Any]:
+    if hasattr(record, "items"):  # as a row of pandas has
+        return dict(record.items())
+    is_numbers = isinstance(record, np.ndarray) and record.dtype.kind in "fb"
+    if is_numbers or isinstance(record, str | bytes) or not isinstance(record, Iterable):
+        raise TypeError(f"a record must be a dict or a collection of items, not {record!r}")
+    return {BASKET: list(record)}
+
+
+def _warn_if_nearly_numeric(name: str, texts: list[str]) -> None:
+    others = sum(not _is_number(text) for text in texts)
+    if 10 * others <= len(texts):
+        _log.warning(
+            "field %r is taken as nominal, because %d of its first %d different values are not "
+            "numbers; list it as numeric, or else as nominal",
+            name,
+            others,
+            len(texts),
+        )
 
 
 def _text_of(value: object, field: str) -> str:

@@ -12,6 +12,7 @@ from itemstream.classify.rules import Rules, joined
 from itemstream.classify.standard import INFREQUENT, Standard
 from itemstream.kernels.structs import Array, Doubles, IntTable, Longs
 
+_SHARING_SIZES = 4
 _MOST_PAIRS = 200_000
 """Under a budget, Gen joins only the best parents if all would make more candidates than this."""
 
@@ -44,9 +45,9 @@ class Update:
 
     def _update_level(self, old: Rules, parents: Parents | None) -> tuple[Rules, Parents]:
         """Count a level's entries, add those from Gen, and keep what Decay and the budget allow."""
-        # What the smaller sizes have left of the budget is shared evenly among the larger ones.
-        levels_left = self._max_items - old.items.shape[1] + 1
-        share = self._room / (levels_left if levels_left < math.inf else 1)
+        # What the smaller sizes have left of the budget is shared evenly among the next few.
+        sizes = min(self._max_items - old.items.shape[1] + 1, _SHARING_SIZES)
+        share = min(self._room, max(self._room / sizes, self._block.classes))
         before = self._count(old)
         if parents is None:
             items, places = self._single_items(old)

@@ -2,7 +2,6 @@
 
 import abc
 import itertools
-import threading
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Self
 
@@ -14,7 +13,9 @@ from itemstream.classify.block import Block
 from itemstream.classify.conditions import Condition, Index
 from itemstream.classify.cuts import Cuts
 from itemstream.classify.features import CELL, END, Cells, Record, Vocabulary, end_cell, scalar
+from itemstream.classify.guard import Guard
 from itemstream.classify.labels import NO_LABEL, Labels
+from itemstream.classify.minority import rare_classes
 from itemstream.classify.options import Method, make_options
 from itemstream.classify.prediction import Prediction, Rule
 from itemstream.classify.repertoire import Repertoire
@@ -41,7 +42,7 @@ class RuleModel(abc.ABC):
 
     def __init__(self, **options: Any) -> None:
         self.options = make_options(self.method, options)
-        self._lock = threading.Lock()  # kernels run without the GIL
+        self._guard = Guard()
         self._labels = Labels(self.options.max_classes + self.options.block_size)
         self._repertoire = Repertoire(self.options)
         self._answers = Answers()
@@ -61,20 +62,33 @@ class RuleModel(abc.ABC):
         """How many rules it remembers, including any that are too weak to predict."""
         return sum(rules.size for rules in self._tables)
 
+    @property
+    def fields(self) -> dict[str, str]:
+        """Whether each field that it knows is "numeric" or "nominal"."""
+        kinds = sorted(self._repertoire.vocabulary.kinds.items())
+        return {name: "numeric" if numeric else "nominal" for name, numeric in kinds if name}
+
     def learn_one(self, x: Record, y: Label) -> None:
-        with self._lock:
-            self._run(np.frombuffer(self._encode(x, y), CELL), 1, False)
+        with self._guard as guard:
+            guard.torn = True
+            try:
+                cells = self._encode(x, y)
+            except Exception:
+                guard.torn = False
+                raise
+            self._run(np.frombuffer(cells, CELL), 1, False)
             self._end_block_if_full()
+            guard.torn = False
 
     def predict_one(self, x: Record) -> Label:
         """The likeliest label, or None until a label has been seen."""
-        with self._lock:
+        with self._guard:
             self._run(np.frombuffer(self._encode(x, None), CELL), 1, True)
             label = self._answers.label.item(0)
             return None if label == NO_LABEL else self._labels.values[label]
 
     def predict_proba_one(self, x: Record) -> dict[Scalar, float]:
-        with self._lock:
+        with self._guard:
             self._run(np.frombuffer(self._encode(x, None), CELL), 1, True)
             matched = self._answers.rule[0] != NO_RULE
             shares = self._shares() if matched else self._labels.counts() / self.learned
@@ -91,7 +105,7 @@ class RuleModel(abc.ABC):
         return [prediction.label for prediction in self.explain_many(xs)]
 
     def explain_many(self, xs: Iterable[Record]) -> list[Prediction]:
-        return self._process(zip(xs, itertools.repeat(None)), predicting=True)
+        return self._process(zip(xs, itertools.repeat(None)), predicting=True, learning=False)
 
     def predict_then_learn(self, xs: Iterable[Record], ys: Iterable[Label]) -> list[Prediction]:
         """The same as `explain_one` and then `learn_one` for each record in turn."""
@@ -99,7 +113,7 @@ class RuleModel(abc.ABC):
 
     def strongest_rules(self, per_label: int = 3) -> dict[Scalar, list[Rule]]:
         """Each label's best rules. One that shares most of its items with a better is left out."""
-        with self._lock:
+        with self._guard:
             numbers, labels = self._by_strength()
             found: dict[Scalar, list[Rule]] = {}
             for label in np.unique(labels).tolist():
@@ -110,7 +124,7 @@ class RuleModel(abc.ABC):
             return found
 
     def to_bytes(self) -> bytes:
-        with self._lock:
+        with self._guard:
             labels, repertoire = self._labels, self._repertoire
             saved = Snapshot(
                 v=VERSION,
@@ -123,6 +137,7 @@ class RuleModel(abc.ABC):
                 leader=labels.totals.leader,
                 conditions=repertoire.conditions,
                 cuts=repertoire.cuts,
+                minorities=repertoire.minorities,
                 kinds=repertoire.vocabulary.kinds,
                 features=list(repertoire.vocabulary.ids),
                 pending=self._pending,
@@ -145,6 +160,7 @@ class RuleModel(abc.ABC):
         labels.replace(msgspec.json.decode(saved.labels), *map(Packed.unpack, saved.by_label))
         labels.totals.seen, labels.totals.leader = saved.seen, saved.leader
         repertoire.conditions, repertoire.cuts = saved.conditions, saved.cuts
+        repertoire.minorities = saved.minorities
         repertoire.vocabulary = Vocabulary(saved.options, saved.kinds, saved.features)
         model._prepare(repertoire.index())
         return model
@@ -152,22 +168,29 @@ class RuleModel(abc.ABC):
     def __reduce__(self) -> tuple[Any, tuple[bytes]]:
         return type(self).from_bytes, (self.to_bytes(),)
 
-    def _process(self, pairs: Iterator[tuple[Record, Label]], predicting: bool) -> list[Prediction]:
+    def _process(
+        self, pairs: Iterator[tuple[Record, Label]], *, predicting: bool, learning: bool = True
+    ) -> list[Prediction]:
         predictions: list[Prediction] = []
-        with self._lock:
-            while True:
+        with self._guard as guard:
+            guard.torn, full = learning, True
+            while full:
                 run: list[bytes] = []
                 # A run never passes a block's end, after which ids and rules are different.
                 room = min(RUN, self.options.block_size - len(self._pending))
                 try:
                     run.extend(itertools.starmap(self._encode, itertools.islice(pairs, room)))
-                finally:  # the records before a bad one count, as they would one by one
-                    self._run(np.frombuffer(b"".join(run), CELL), len(run), predicting)
+                except Exception:  # the records before a bad one count, as they would one by one
+                    self._run(np.frombuffer(b"".join(run), CELL), len(run), False)
+                    guard.torn = False
+                    raise
+                self._run(np.frombuffer(b"".join(run), CELL), len(run), predicting)
                 if predicting:
                     predictions += self._predictions(len(run))
                 self._end_block_if_full()
-                if len(run) < room:
-                    return predictions
+                full = len(run) == room
+            guard.torn = False
+        return predictions
 
     def _encode(self, record: Record, label: Label) -> bytes:
         """A record's cells. If it has a label, it joins the block."""
@@ -189,7 +212,10 @@ class RuleModel(abc.ABC):
         self._pending, self._blocks = [], self._blocks + 1
         ends, repertoire = cells["feature"] == END, self._repertoire
         labels = cells["number"][ends] = self._settle_classes(cells["number"][ends].astype(int))
-        self._renumber(repertoire.widen(cells, labels, self._least_count, self._discretise))
+        is_rare = rare_classes(self._labels.prior) & (self.options.support != "stream")
+        self._renumber(
+            repertoire.widen(cells, labels, is_rare, self._least_count, self._discretise)
+        )
         self._mine(Block(self._blocks, cells, labels, self._labels.classes, repertoire.index()))
         used = np.zeros(len(repertoire.conditions), np.bool_)
         for rules in self._tables:

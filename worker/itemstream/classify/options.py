@@ -64,8 +64,10 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def make_options(method: Method, given: dict[str, Any]) -> Options:
     try:
-        options = msgspec.convert(given, Options)
-    except msgspec.ValidationError as error:
+        # numpy's numbers and strings become Python's.
+        plain = msgspec.to_builtins(given, enc_hook=lambda value: value.tolist())
+        options = msgspec.convert(plain, Options)
+    except (msgspec.ValidationError, AttributeError) as error:
         raise ValueError(str(error).replace("`$.", "`")) from None
     options.check_for(method)
     return options

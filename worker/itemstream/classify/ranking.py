@@ -1,5 +1,7 @@
 """AC-DS's Rank, and prediction by the first rule that matches."""
 
+import math
+
 import numpy as np
 
 from itemstream.classify.answers import Answers, fall_back
@@ -24,10 +26,10 @@ from itemstream.kernels.structs import (
 
 _SOUND, _NEEDLESS = 1, 2
 
-_DOUBT = 4
-"""A rule must beat the commonest class even with this many more records in the stream's mix.
+_DOUBT = 20
+"""The evidence, in nats, that a rule needs to overturn a class that is nearly the whole stream.
 
-A few records of a rare class always have something in common, and that is not yet a rule.
+Among thousands of itemsets, some go with a small class by chance.
 """
 
 
@@ -62,8 +64,18 @@ def _score_all(standard: Standard, counts: LongTable, labels: Ints, keys: Double
         keys[entry] = count / matched
         if standard.by_class:
             keys[entry] = strength(standard, widen(label), count, matched)
-            if count - counts[entry, commonest] < _DOUBT * (prior[commonest] - prior[label]):
+            if _evidence(count, matched, prior[label]) < _DOUBT * (prior[commonest] - prior[label]):
                 labels[entry] = NO_LABEL
+
+
+@kernel
+def _evidence(count: int, matched: int, prior: float) -> float:
+    """The log of how much likelier the counts are at the rule's confidence than at the prior."""
+    misses, confidence = matched - count, count / matched
+    if confidence <= prior:
+        return 0.0
+    evidence = count * math.log(confidence / prior)
+    return evidence + misses * math.log((1 - confidence) / (1 - prior)) if misses else evidence
 
 
 def vet(block: Block, items: IntTable, labels: Ints) -> Longs:

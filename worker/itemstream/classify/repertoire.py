@@ -8,6 +8,7 @@ import numpy as np
 from itemstream.classify.conditions import ALWAYS, Condition, Index, having, in_order
 from itemstream.classify.cuts import Cuts
 from itemstream.classify.features import END, Cells, Feature, Vocabulary
+from itemstream.classify.minority import Minority
 from itemstream.classify.options import Options
 from itemstream.kernels.structs import Array, Doubles, Ints, IntTable
 
@@ -24,6 +25,7 @@ class Repertoire:
     def __init__(self, options: Options) -> None:
         self.conditions = in_order([])
         self.cuts: dict[str, Cuts] = {}
+        self.minorities: dict[str, Minority] = {}
         self.vocabulary = Vocabulary(options, {}, [])
         self._options = options
         self._present: set[str] = set()  # the fields of the last block
@@ -38,7 +40,9 @@ class Repertoire:
             for row in items.tolist()
         ]
 
-    def widen(self, cells: Cells, labels: Ints, least_count: int, discretise: Discretiser) -> Ints:
+    def widen(
+        self, cells: Cells, labels: Ints, is_rare: Array, least_count: int, discretise: Discretiser
+    ) -> Ints:
         """Add a block's nominal values that occur often enough, and its numeric fields' ranges."""
         self.vocabulary.settle(cells)
         conditions = list(self.conditions)
@@ -50,7 +54,7 @@ class Repertoire:
             if not feature.value:
                 sample = cells["number"][rows], labels[records[rows]]
                 self.cuts[field], ranges = discretise(field, *sample, self.cuts.get(field))
-                conditions += ranges
+                conditions += ranges + self._for_minority(field, sample[0], is_rare[sample[1]])
             elif len(rows) >= least_count:
                 conditions.append(having(feature))
         return self._replace(conditions)
@@ -62,9 +66,16 @@ class Repertoire:
         # A field that is in neither the block nor a rule is forgotten: names can be endless too.
         fields = self._present | {feature.field for feature in features}
         self.cuts = {name: cuts for name, cuts in self.cuts.items() if name in fields}
+        self.minorities = {name: each for name, each in self.minorities.items() if name in fields}
         kinds = {name: kind for name, kind in self.vocabulary.kinds.items() if name in fields}
         self.vocabulary = Vocabulary(self._options, kinds, features)
         return new_ids
+
+    def _for_minority(self, field: str, numbers: Doubles, is_rare: Array) -> list[Condition]:
+        if not is_rare.any():
+            return []
+        self.minorities[field] = self.minorities.get(field, Minority()).updated(numbers, is_rare)
+        return self.minorities[field].conditions(field)
 
     def _group(self, cells: Cells) -> Iterable[tuple[Feature, Array]]:
         """Each feature that occurs, with the indices of its cells."""

@@ -6,6 +6,7 @@ import numpy as np
 from itemstream.classify.conditions import Condition
 from itemstream.classify.cuts import Cuts
 from itemstream.classify.features import Feature
+from itemstream.classify.minority import Minority
 from itemstream.classify.options import Method, Options
 from itemstream.kernels.structs import Array
 from itemstream.sealed import Versioned
@@ -36,6 +37,7 @@ class Snapshot(Versioned):
     leader: int
     conditions: list[Condition]
     cuts: dict[str, Cuts]
+    minorities: dict[str, Minority]
     kinds: dict[str, bool]
     features: list[Feature]  # by id
     pending: list[bytes]  # the cells of the unfinished block's records

@@ -85,7 +85,11 @@ def _evaluate_flags(parser: argparse.ArgumentParser) -> None:
     _classifier_flags(parser, "the column or path to predict", "(default: both, side by side)")
     parser.add_argument("--id", dest="input.id", metavar="NAME", help="no feature (default: id)")
     for flag, name, meaning in (
-        ("--field", "input.fields", "a feature (default: all but the label and the id)"),
+        (
+            "--field",
+            "input.fields",
+            "a feature (default: a JSON record's items if it has any, else all fields)",
+        ),
         ("--numeric", "classifier.numeric", "a field of numbers, whatever it seems"),
         ("--nominal", "classifier.nominal", "a field of categories, whatever it seems"),
         (

@@ -42,7 +42,7 @@ class Screen:
 
     @property
     def started(self) -> bool:
-        return self._chain.last is not None
+        return bool((last := self._chain.last) and last.size == last.window)
 
     def expect(self, label: object) -> None:
         self._labels.append(label)
@@ -59,14 +59,15 @@ class Screen:
                 )
 
     def show(self, delta: DeltaMessage) -> None:
-        if not self._chain.apply(delta):
+        was_full = self.started
+        if not self._chain.apply(delta) or not self.started:
             return
         seen = (delta.offset or 0) + 1
-        for entry in delta.added:
+        for entry in delta.added if was_full else ():
             if entry.reason == "frequent" and len(entry.items) >= _NEWSWORTHY:
                 self._new.add(entry.items)
                 self._announce(f"{seen:>7,} baskets  appeared: {spell(entry.items)}", "green")
-        for removal in delta.removed:
+        for removal in delta.removed if was_full else ():
             if removal.reason == "infrequent" and len(removal.items) >= _NEWSWORTHY:
                 self._announce(f"{seen:>7,} baskets  faded: {spell(removal.items)}", "yellow")
 

@@ -59,8 +59,10 @@ def main(options: argparse.Namespace) -> None:
     with open_bytes(options.file) as stream, _progress(stream.fileno()) as show_progress:
         file = read_labelled(options, stream, settings)
         trials = {each: _Trial(each, file.classifier) for each in methods}
-        rows = _feed(file, list(trials.values()), show_progress)
+        rows, rejected = _feed(file, list(trials.values()), show_progress)
     chosen, label = trials[method], file.classifier.label
+    if rejected and not rows:
+        raise UsageError(f"none of the {rejected:,} record(s) in {file.name} could be read")
     if not chosen.model.learned:
         raise UsageError(f"none of the {rows:,} row(s) read from {file.name} has a {label!r}")
     if not chosen.scores.count:
@@ -73,6 +75,8 @@ def main(options: argparse.Namespace) -> None:
         accuracy=chosen.scores.accuracy,
         majority_baseline=chosen.scores.majority_baseline,
         rows=rows,
+        rejected=rejected,
+        fields=chosen.model.fields,
         unlabelled=rows - chosen.model.learned,
         scored=chosen.scores.count,
         methods={name: trial.result() for name, trial in trials.items()},
@@ -83,11 +87,14 @@ def main(options: argparse.Namespace) -> None:
         show_evaluation(evaluation)
 
 
-def _feed(file: Labelled, trials: list[_Trial], show_progress: Callable[[], None]) -> int:
-    """Give the trials every labelled row, and return how many rows there are in all."""
-    rows, seen = 0, set[str]()
-    for examples in file.batches:
-        rows += len(examples)
+def _feed(
+    file: Labelled, trials: list[_Trial], show_progress: Callable[[], None]
+) -> tuple[int, int]:
+    """Give the trials every labelled row, and return how many rows were read and rejected."""
+    rows, rejected, seen = 0, 0, set[str]()
+    for batch in file.batches:
+        examples = list(filter(None, batch))
+        rows, rejected = rows + len(examples), rejected + len(batch) - len(examples)
         labels = [example.label for example in examples if example.label]
         seen.update(labels)
         if len(seen) > _MOST_LABELS:
@@ -97,7 +104,7 @@ def _feed(file: Labelled, trials: list[_Trial], show_progress: Callable[[], None
         for trial in trials:
             trial.take([example for example in examples if example.label], labels)
         show_progress()
-    return rows
+    return rows, rejected
 
 
 @contextlib.contextmanager

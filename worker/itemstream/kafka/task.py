@@ -1,5 +1,6 @@
 """One restored partition: it turns records into output, and says when it needs a checkpoint."""
 
+import logging
 import time
 from array import array
 
@@ -19,6 +20,8 @@ _REST_FACTOR = 30
 
 _CHUNK_NUMBER_BYTES = 12
 
+_log = logging.getLogger(__name__)
+
 
 class Task:
     def __init__(self, state: State, job: Job) -> None:
@@ -27,6 +30,7 @@ class Task:
         self._committed = state.position
         self._timestamps = array("q")  # of accepted records that no delta covers yet
         self._paced_until = 0.0
+        self._unlabelled = 0  # records before the first label
         self._rest_from(time.monotonic(), 0)
         if state.checkpointed is None:
             self._checkpoint_due = 0.0
@@ -44,6 +48,8 @@ class Task:
             with self._job.metrics.classifier.batch.time():
                 forecast = state.predictor.predict(examples, offsets, feedback)
             self.outbox.add_predictions(forecast, kept, timestamps)
+            if not state.predictor.model.learned:
+                self._count_unlabelled(len(examples))
         for position, error in rejections:
             self.outbox.add_dead_letter(kept[position], error)
         left_out = feedback.union(position for position, _ in rejections)
@@ -113,6 +119,16 @@ class Task:
     def after_checkpoint(self) -> None:
         self.state.chunk_keys, self.state.checkpointed = self._unconfirmed_keys, self.state.position
         self._job.metrics.checkpoints.inc()
+
+    def _count_unlabelled(self, count: int) -> None:
+        settings = self._job.settings.classifier
+        if self._unlabelled < settings.block_size <= self._unlabelled + count:
+            _log.warning(
+                "%s has had no record with a label at %r, so its predictions are null",
+                self,
+                settings.label,
+            )
+        self._unlabelled += count
 
     def _rest_from(self, now: float, cost: float) -> None:
         self._rested = now + max(_LEAST_REST_SECONDS, _REST_FACTOR * cost)

@@ -14,7 +14,21 @@ from itemstream.errors import UsageError
 from itemstream.records.cells import Numerals
 from itemstream.records.files import STANDARD_INPUT
 
-MISSING: tuple[str, ...] = ("NA", "N/A", "#N/A", "null", "NaN", "?", "\\N")
+MISSING: tuple[str, ...] = (
+    "NA",
+    "N/A",
+    "#N/A",
+    "null",
+    "NaN",
+    "?",
+    "\\N",
+    "inf",
+    "-inf",
+    "#DIV/0!",
+    "#NUM!",
+    "#REF!",
+    "#VALUE!",
+)
 
 _SEPARATORS = ",;\t|"
 _TOP_LINES = 100
@@ -61,7 +75,7 @@ class Table:
         self._header = next(self._rows)
         self._places = _place_columns(name, self._header)
         self.columns = list(self._places)
-        self._required = self.column(required)
+        self.as_typed = {self.column(required)}  # columns whose cells are never read as numbers
         self._missing = {"", *(spelling.strip().casefold() for spelling in missing)}
         self._numerals = Numerals(start.separator, self._refuse_number)
         self._batch: list[_Row] = []
@@ -104,7 +118,7 @@ class Table:
             if absent := distinct.keys() - present[name]:
                 for row in itertools.compress(values, map(absent.__contains__, columns[place])):
                     del row[name]
-        features = {name: cells for name, cells in present.items() if name != self._required}
+        features = {name: cells for name, cells in present.items() if name not in self.as_typed}
         for name, plain in self._numerals.rewrites(features).items():
             for row, cell in zip(values, columns[self._places[name]], strict=True):
                 if cell in plain:

@@ -14,7 +14,7 @@ from itemstream.classify.prediction import Rule
 from itemstream.classify.scores import ClassScore
 from itemstream.view.table import printable, spell
 
-_CLASSES = 30
+_FIELDS = _CLASSES = 30
 _RULES = 12
 _PIPED_WIDTH = 120
 
@@ -33,8 +33,10 @@ class Evaluation(msgspec.Struct):
     accuracy: float  # that method's
     majority_baseline: float
     rows: int
+    rejected: int
     unlabelled: int
     scored: int
+    fields: dict[str, str]
     methods: dict[Method, Result]
 
 
@@ -47,8 +49,17 @@ def show_evaluation(evaluation: Evaluation) -> None:
         f"{evaluation.scored:,} rows were predicted and then learned, "
         f"after a first block of {learned:,}."
     )
+    if evaluation.rejected:
+        console.print(f"{evaluation.rejected:,} record(s) could not be read.")
     if evaluation.unlabelled:
-        console.print(f"{evaluation.unlabelled:,} row(s) without a label were skipped.")
+        console.print(
+            f"{evaluation.unlabelled:,} row(s) without a label were skipped. "
+            "In a CSV that includes NA and the like: see --missing."
+        )
+    for kind in ("numeric", "nominal"):
+        if names := [printable(name) for name, each in evaluation.fields.items() if each == kind]:
+            more = f" and {len(names) - _FIELDS:,} more" if len(names) > _FIELDS else ""
+            console.print(Text(f"{kind.title()} fields: {', '.join(names[:_FIELDS])}{more}"))
     console.print(_summary(evaluation), _classes(evaluation.methods))
     for method, result in evaluation.methods.items():
         if result.rules:

@@ -1,0 +1,74 @@
+"""`itemstream run`, with faults at exact moments. Each argument is `SIGNAL:moment:n`, or `unfenced`.
+
+The process sends itself the signal the nth time that it comes to the moment. A moment is `restore`,
+or `output` or `checkpoint` followed by a step of its transaction: `-begin`, `-half` (of its records
+are written), `-offsets` (are sent) or `-end`.
+"""
+
+import collections
+import os
+import signal
+import sys
+
+from confluent_kafka import Consumer
+
+from itemstream.cli.main import main
+from itemstream.kafka import transactions
+from itemstream.kafka.restore import Restore
+
+FAULTS = [argument.split(":") for argument in sys.argv[1:] if ":" in argument]
+visits = collections.Counter()
+real_commit, real_replay = transactions.Transactions.commit, Restore._replay
+
+
+def come_to(moment):
+    visits[moment] += 1
+    for name, wanted, visit in FAULTS:
+        if (wanted, int(visit)) == (moment, visits[moment]):
+            os.kill(os.getpid(), signal.Signals[f"SIG{name}"])
+
+
+class Producer:
+    def __init__(self, real, kind, records):
+        self._real, self._kind, self._until_half = real, kind, (records + 1) // 2
+
+    def __getattr__(self, name):
+        return getattr(self._real, name)
+
+    def produce(self, *arguments, **keywords):
+        self._real.produce(*arguments, **keywords)
+        self._until_half -= 1
+        if not self._until_half:
+            self._real.flush(5)
+            come_to(f"{self._kind}-half")
+
+    def commit_transaction(self):
+        come_to(f"{self._kind}-offsets")
+        self._real.commit_transaction()
+        come_to(f"{self._kind}-end")
+
+
+def commit(self, batches, offsets, membership):
+    batches = list(batches)
+    kind = "checkpoint" if batches and batches[0].topic.endswith("-state") else "output"
+    come_to(f"{kind}-begin")
+    if "unfenced" in sys.argv:  # the broker does not check a consumer that has never joined
+        stranger = Consumer({"group.id": os.environ["ITEMSTREAM_KAFKA__GROUP"], "log_level": 0})
+        membership = stranger.consumer_group_metadata()
+        stranger.close()
+    real = self._producer
+    self._producer = spy = Producer(real, kind, sum(len(batch.keys) for batch in batches))
+    try:
+        return real_commit(self, batches, offsets, membership)
+    finally:
+        if self._producer is spy:
+            self._producer = real
+
+
+def replay(self, records):
+    real_replay(self, records)
+    come_to("restore")
+
+
+transactions.Transactions.commit, Restore._replay = commit, replay
+sys.exit(main(["run"]))
