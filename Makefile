@@ -3,7 +3,7 @@ PORT ?= 9092
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo install test lint kafka bench
+.PHONY: demo install test lint kafka bench soak
 
 demo: install
 	@$(BIN)/itemstream demo
@@ -26,6 +26,10 @@ bench: .venv/has-bench
 	PYTHONPATH=tests $(BIN)/python benchmarks/miner.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/worker.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/classifiers.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/recovery.py
+
+soak: .venv/has-dev
+	PYTHONPATH=tests $(BIN)/python benchmarks/soak.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \

@@ -1,4 +1,4 @@
-"""`itemstream run`, with faults at exact moments. Each argument is `SIGNAL:moment:n`, or `unfenced`.
+"""`itemstream run`, with faults at exact moments. An argument is `SIGNAL:moment:n` or `unfenced`.
 
 The process sends itself the signal the nth time that it comes to the moment. A moment is `restore`,
 or `output` or `checkpoint` followed by a step of its transaction: `-begin`, `-half` (of its records

@@ -28,7 +28,7 @@ _FEEDBACK = [("itemstream-feedback", b"")]
 
 
 class Ledger:
-    """By partition and offset: `orders` are accepted, `feedback` only teaches, `bad` are rejected."""
+    """By partition and offset: accepted `orders`, `feedback`, and `bad` records."""
 
     def __init__(self, rig, partitions=1, config=None, **settings):
         rig.create(rig.input, partitions, config)

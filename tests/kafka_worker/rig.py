@@ -97,7 +97,6 @@ class Rig:
         for worker in self._workers:
             worker.process.kill()
             worker.process.wait()
-            print(worker.log())  # shown if the test has failed
         for reader, _ in self._readers.values():
             reader.close()
         topics = [name for name in self.topics() if name.startswith(self.group)]

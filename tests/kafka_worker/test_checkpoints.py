@@ -213,7 +213,7 @@ def test_unread_input_deleted_keeps_the_model_and_resets_over_what_is_left(rig):
     assert chain[-1][1] == closed_itemsets(last_window(ledger, since=220), MIN_COUNT)
     assert (resets(chain), worker.resets()) == (2, {"input"})
     assert "no longer has the group's offset 200" in worker.log()
-    assert not json.loads(rig.read(rig.predictions)[-1].value())["fallback"]
+    assert not json.loads(rig.predicted(1)[-1].value())["fallback"]
 
 
 @pytest.mark.parametrize("offset", [120, 200, 260])

@@ -12,7 +12,6 @@ from concurrent.futures import Future, InvalidStateError
 from typing import NamedTuple
 
 from confluent_kafka import (
-    OFFSET_BEGINNING,
     Consumer,
     KafkaError,
     KafkaException,
@@ -122,11 +121,12 @@ class _Lookup:
         """The end of each state partition that holds anything, open transactions included."""
         if not (state := self._job.outputs.state):
             return {}
-        partitions = [TopicPartition(state.name, number, OFFSET_BEGINNING) for number in numbers]
-        logs = zip(partitions, self._cluster.retained(partitions), strict=True)
-        ends = {partition.partition: log.stop for partition, log in logs if log}
-        reader.assign([partition for partition in partitions if partition.partition in ends])
-        return ends
+        partitions = [TopicPartition(state.name, number) for number in numbers]
+        logs = dict(zip(numbers, self._cluster.retained(partitions), strict=True))
+        # Without this the client would wait half a second before it looked for the leaders.
+        reader.list_topics(state.name, timeout=_PATIENCE_SECONDS)
+        reader.assign([TopicPartition(state.name, n, log.start) for n, log in logs.items() if log])
+        return {number: log.stop for number, log in logs.items() if log}
 
 
 def _next_offset(message: Message) -> int:
