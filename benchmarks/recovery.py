@@ -70,8 +70,7 @@ def hand_over(rig, protocol, ending):
     fault = ["STOP:output-offsets:150"] if "mid" in ending else []
     workers = ledger.start(*fault), ledger.start()
     with ledger.flowing():
-        for worker in workers:
-            wait_for(lambda w=worker: sum(k[0] == "itemstream_rules" for k in w.metrics()) == 2)
+        wait_for(lambda: [worker.owned() for worker in workers] == [2, 2])
         workers[0].wait_until_frozen() if fault else time.sleep(10)
         workers[0].process.send_signal(signal.SIGTERM if ending == "stopped" else signal.SIGKILL)
         started = time.monotonic()

@@ -73,6 +73,10 @@ class WorkerProcess:
     def wait_until_frozen(self):
         wait_for(lambda: os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WNOHANG))
 
+    def owned(self):
+        """How many partitions it has predicted for and still has."""
+        return sum(key[0] == "itemstream_rules" for key in self.metrics())
+
     def resets(self):
         """The causes that the metric has counted."""
         counts = self.metrics().items()

@@ -43,17 +43,14 @@ def test_scaling_out_and_in_rebuilds_only_the_partitions_that_move(rig, protocol
     def restores(worker):
         return worker.metrics()[("itemstream_restore_seconds_count",)]
 
-    def partitions(worker):
-        return sum(key[0] == "itemstream_rules" for key in worker.metrics())
-
     with ledger.flowing():
         ledger.wait_for_progress()
         others = [ledger.start(), ledger.start()]
-        wait_for(lambda: [partitions(each) for each in (first, *others)] == [2, 2, 2])
+        wait_for(lambda: [each.owned() for each in (first, *others)] == [2, 2, 2])
         assert restores(first) == 6
         for worker in others:
             worker.stop()
-        wait_for(lambda: partitions(first) == 6)
+        wait_for(lambda: first.owned() == 6)
         assert restores(first) == 10
     ledger.check()
 
@@ -125,4 +122,18 @@ def test_a_burst_that_fills_the_producers_queue(rig):
     )
     ledger.send(10_000)
     ledger.start()
+    ledger.check()
+
+
+def test_an_idle_worker_that_takes_over_a_partition_skips_none_of_its_records(rig):
+    """Its requests wait behind a long fetch, so the lookup ends before the client has started."""
+    ledger = Ledger(rig, partitions=2, kafka__client__fetch_wait_max_ms=2000)
+    ledger.send(5)
+    stays, leaves = ledger.start(), ledger.start()
+    wait_for(lambda: [each.owned() for each in (stays, leaves)] == [1, 1] or ledger.send(1))
+    restores = stays.log().count("restored")
+    leaves.stop()
+    wait_for(lambda: stays.log().count("restored") > restores)
+    with ledger.flowing():
+        time.sleep(3)
     ledger.check()

@@ -10,7 +10,6 @@ import time
 from concurrent.futures import Future
 
 from confluent_kafka import (
-    OFFSET_END,
     Consumer,
     KafkaError,
     KafkaException,
@@ -18,12 +17,13 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from itemstream.kafka.job import Job, Source
+from itemstream.kafka.job import Job, Source, StaleError
 from itemstream.kafka.lookup import Found, look_up
 from itemstream.kafka.restore import Restore
 from itemstream.kafka.task import Task
 from itemstream.kafka.topics import Cluster
 
+_SEEK_SECONDS = 10
 _TURN_SECONDS = 0.1  # the longest that loading checkpoints keeps working partitions waiting
 
 
@@ -34,6 +34,7 @@ class Assignment:
         self._lookups: dict[Source, Future[Found]] = {}
         self._restores: dict[Source, Restore] = {}
         self._since: dict[Source, float] = {}  # when each was assigned
+        self._unseekable: dict[Source, float] = {}  # until when a seek may go on failing
 
     @property
     def is_settled(self) -> bool:
@@ -41,7 +42,7 @@ class Assignment:
 
     def add(self, sources: list[Source]) -> None:
         """Only in the group's callback."""
-        self._consumer.incremental_assign([TopicPartition(*each, OFFSET_END) for each in sources])
+        self._consumer.incremental_assign(self._at_their_ends(sources))
         self._lookups |= look_up(sources, self._job, self._cluster)
         self._since |= dict.fromkeys(sources, time.monotonic())
 
@@ -52,6 +53,7 @@ class Assignment:
             self._restores.pop(source, None)
             self.tasks.pop(source, None)
             self._since.pop(source, None)
+            self._unseekable.pop(source, None)
             self._job.metrics.classifier.forget(source)
 
     def drop_all(self) -> None:
@@ -83,6 +85,18 @@ class Assignment:
                 restore.seek_to = None
                 self._start_work_if_restored(source)
 
+    def _at_their_ends(self, sources: list[Source]) -> list[TopicPartition]:
+        """As numbers, never as OFFSET_END.
+
+        If a seek overtakes the client's own search for an end, it searches again half a second
+        later, and jumps there without a word.
+        """
+        try:
+            logs = self._cluster.retained([TopicPartition(*source) for source in sources])
+        except KafkaException:  # at worst this is out of range, and the worker joins again
+            logs = [range(0)] * len(sources)
+        return [TopicPartition(*each, log.stop) for each, log in zip(sources, logs, strict=True)]
+
     def _seek(self, source: Source, offset: int) -> bool:
         """False if the client has yet to start on the partition."""
         try:
@@ -90,7 +104,12 @@ class Assignment:
         except KafkaException as error:
             if error.args[0].code() not in (KafkaError._STATE, KafkaError._UNKNOWN_PARTITION):
                 raise
+            if time.monotonic() > self._unseekable.setdefault(
+                source, time.monotonic() + _SEEK_SECONDS
+            ):
+                raise StaleError(f"the client has stopped reading {source}") from None
             return False
+        self._unseekable.pop(source, None)
         return True
 
     def _start_work_if_restored(self, source: Source) -> None:

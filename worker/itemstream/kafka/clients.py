@@ -65,10 +65,17 @@ def transaction_seconds(settings: KafkaSettings) -> float:
     return _whole_number(settings, "transaction.timeout.ms", _TRANSACTION_MS) / 1000
 
 
-def group_consumer(settings: KafkaSettings) -> Consumer:
+def group_consumer(settings: KafkaSettings, fixed: Properties | None = None) -> Consumer:
     classic = settings.client.get("group.protocol", "classic") == "classic"
     defaults = _CONSUMER_DEFAULTS | (_CLASSIC_DEFAULTS if classic else {})
-    return _create(Consumer, settings, defaults, _CONSUMER_FIXED | {"group.id": settings.group})
+    fixed = _CONSUMER_FIXED | {"group.id": settings.group} | (fixed or {})
+    return _create(Consumer, settings, defaults, fixed)
+
+
+def state_reader(settings: KafkaSettings) -> Consumer:
+    """It has the group's name, to ask for its offsets, but it never joins or commits."""
+    # The end of a log is reported only after a fetch has waited there.
+    return group_consumer(settings, {"fetch.wait.max.ms": 10})
 
 
 def plain_producer(settings: KafkaSettings, max_bytes: int) -> Producer:

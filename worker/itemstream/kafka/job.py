@@ -9,6 +9,10 @@ from itemstream.metrics import Metrics
 from itemstream.settings import Settings
 
 
+class StaleError(Exception):
+    """What is in memory cannot be committed or carried on. Every partition must be restored."""
+
+
 class Source(NamedTuple):
     """An input partition."""
 

@@ -22,7 +22,7 @@ from confluent_kafka import (
 from itemstream.errors import RunError
 from itemstream.kafka.bookmark import Bookmark, read_bookmark
 from itemstream.kafka.checkpoint import chain_of
-from itemstream.kafka.clients import REFUSALS, group_consumer
+from itemstream.kafka.clients import REFUSALS, state_reader
 from itemstream.kafka.job import Job, Source
 from itemstream.kafka.topics import Cluster
 
@@ -67,8 +67,7 @@ class _Lookup:
         return [source for source, answer in self._answers.items() if not answer.done()]
 
     def _attempt(self) -> None:
-        # It has the group's name, to ask for its offsets, but it never joins or commits.
-        reader = group_consumer(self._job.settings.kafka)
+        reader = state_reader(self._job.settings.kafka)
         try:
             self._read_state(reader, self._read_offsets(reader))
         except KafkaException as error:

@@ -9,7 +9,7 @@ from confluent_kafka import Consumer, KafkaException
 
 from itemstream.errors import RunError
 from itemstream.kafka.clients import Batch
-from itemstream.kafka.job import Job
+from itemstream.kafka.job import Job, StaleError
 from itemstream.kafka.task import Task
 from itemstream.kafka.topics import Cluster
 from itemstream.kafka.transactions import Outcome, Transactions
@@ -20,10 +20,6 @@ _CHECKPOINT_BYTES = 16_000_000  # a transaction takes no further checkpoint once
 _BACKLOG_BYTES = 64_000_000  # of output that has failed to commit
 
 _log = logging.getLogger(__name__)
-
-
-class StaleError(Exception):
-    """What is in memory cannot be committed. Every partition must be restored."""
 
 
 class Publisher:

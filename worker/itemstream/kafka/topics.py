@@ -98,6 +98,8 @@ class Cluster:
 
     def retained(self, partitions: list[TopicPartition]) -> list[range]:
         """The offsets that each partition's log has now, open transactions included."""
+        if not partitions:
+            return []
         # The client sends the leader epochs that it last saw, and does not renew a stale one.
         for topic in {partition.topic for partition in partitions}:
             self._admin.list_topics(topic, timeout=_TIMEOUT_SECONDS)

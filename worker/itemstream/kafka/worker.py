@@ -11,8 +11,8 @@ from itemstream.classify.methods import compile_kernels
 from itemstream.errors import RunError
 from itemstream.kafka.assignment import Assignment
 from itemstream.kafka.clients import REFUSALS, group_consumer
-from itemstream.kafka.job import Job, Source
-from itemstream.kafka.publisher import Publisher, StaleError
+from itemstream.kafka.job import Job, Source, StaleError
+from itemstream.kafka.publisher import Publisher
 from itemstream.kafka.topics import Cluster
 from itemstream.mining.miner import NewMoment
 
