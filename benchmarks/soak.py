@@ -30,6 +30,7 @@ class Soak:
     def __init__(self, ledger, jvm, chance, always):
         self._ledger, self._jvm, self._chance, self._always = ledger, jvm, chance, always
         self._workers = [ledger.start(*always) for _ in range(WORKERS)]
+        self.retired = []
         self.weights = {
             self.kill: 20,
             self.stop: 20,
@@ -91,6 +92,7 @@ class Soak:
 
     def _replace(self, how, *faults):
         self._workers[0].process.send_signal(how)
+        self.retired.append(self._workers[0])
         self._workers[0] = self._ledger.start(*self._always, *faults)
 
     def _thaw_later(self):
@@ -112,6 +114,8 @@ def soak(rig, jvm, options):
             time.sleep(chance.uniform(0, 2))
         ledger.wait_for_progress()
     ledger.check()
+    if crashed := [worker for worker in faults.retired if "Traceback" in worker.log()]:
+        sys.exit(f"A worker crashed on its way out:\n{crashed[0].log()[-3000:]}")
     accepted, rejected = (sum(map(len, book.values())) for book in (ledger.orders, ledger.bad))
     print(f"Faults: {dict(struck)}")
     print(f"All right: {accepted:,} predictions, {len(rig.read(rig.deltas)):,} deltas, ", end="")

@@ -18,7 +18,7 @@ from itemstream.kafka.restore import Restore
 
 FAULTS = [argument.split(":") for argument in sys.argv[1:] if ":" in argument]
 visits = collections.Counter()
-real_commit, real_replay = transactions.Transactions.commit, Restore._replay
+real_commit = transactions.Transactions.commit
 
 
 def come_to(moment):
@@ -65,10 +65,14 @@ def commit(self, batches, offsets, membership):
             self._producer = real
 
 
-def replay(self, records):
-    real_replay(self, records)
-    come_to("restore")
+def in_restore(real):
+    def step(*arguments):
+        real(*arguments)
+        come_to("restore")
+
+    return step
 
 
-transactions.Transactions.commit, Restore._replay = commit, replay
+transactions.Transactions.commit = commit
+Restore._replay, Restore._finish = in_restore(Restore._replay), in_restore(Restore._finish)
 sys.exit(main(["run"]))

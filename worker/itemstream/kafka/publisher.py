@@ -62,11 +62,14 @@ class Publisher:
             task.after_checkpoint()
         return True
 
-    def hand_over(self, tasks: list[Task]) -> None:
-        """Leave the next owner as little to do again as can be."""
+    def hand_over(self, tasks: list[Task]) -> bool:
+        """Leave the next owner as little to do again as can be. True if that is nothing."""
         self.publish(tasks, paced=False)
         while self.checkpoint(tasks, math.inf):
             pass
+        return not any(
+            task.has_uncommitted_work or task.needs_checkpoint(math.inf) for task in tasks
+        )
 
     def _commit(self, tasks: list[Task], batches: Iterator[Batch]) -> bool:
         membership = self._consumer.consumer_group_metadata()

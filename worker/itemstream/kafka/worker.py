@@ -17,6 +17,7 @@ from itemstream.kafka.topics import Cluster
 from itemstream.mining.miner import NewMoment
 
 _BATCH = 2000
+_FINISH_SECONDS = 5
 _LONGEST_POLL_SECONDS = 0.25  # how soon a stop is noticed
 _RESTORING_POLL_SECONDS = 0.01  # and how soon the end of a lookup is
 
@@ -33,7 +34,7 @@ class Worker:
             NewMoment(1, min_count=1)
         if settings.classifier.label:
             compile_kernels(settings.classifier.method)
-        self._stopping = self._subscribed = False
+        self._stopping = self._closing = self._subscribed = False
         self._consumer = group_consumer(settings.kafka)
         self._assignment = Assignment(self._consumer, job, cluster)
         self._publisher = Publisher(self._consumer, job, cluster, lambda: self._stopping)
@@ -52,14 +53,25 @@ class Worker:
                     _log.warning("restoring every partition: %s", error)
                     self._assignment.drop_all()
                     self._rejoin()
+            self._finish()
         except KafkaException as error:
-            self._assignment.drop_all()
             raise RunError(f"Kafka failed: {error.args[0].str()}") from None
-        except BaseException:
-            self._assignment.drop_all()  # a task may be half way through a step
-            raise
         finally:
-            self._consumer.close()  # revokes, which publishes anything that is left
+            # A task may be half way through a step, and a closing consumer cannot commit anyway.
+            self._assignment.drop_all()
+            self._closing = True
+            self._consumer.close()
+
+    def _finish(self) -> None:
+        """Hand every partition over. In a rebalance, that may take a few tries."""
+        deadline = time.monotonic() + _FINISH_SECONDS
+        try:
+            while not self._publisher.hand_over(list(self._assignment.tasks.values())):
+                if time.monotonic() > deadline:
+                    raise StaleError("Kafka does not take the last transaction")
+                self._poll(_LONGEST_POLL_SECONDS)
+        except StaleError as error:
+            _log.warning("leaving unpublished work to the next owner: %s", error)
 
     def _tick(self) -> None:
         due = time.monotonic() + self._settings.deltas.max_delay_ms / 1000
@@ -120,6 +132,8 @@ class Worker:
             _log.warning("%s", error.str())
 
     def _on_assign(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        if self._closing:
+            return
         self._assignment.add(sources := _sources(partitions))
         if sources:
             _log.info("assigned %s", _names(sources))
