@@ -1,8 +1,8 @@
 """`itemstream run`, with faults at exact moments. An argument is `SIGNAL:moment:n` or `unfenced`.
 
-The process sends itself the signal the nth time that it comes to the moment. A moment is `restore`,
-or `output` or `checkpoint` followed by a step of its transaction: `-begin`, `-half` (of its records
-are written), `-offsets` (are sent) or `-end`.
+The process sends itself the signal the nth time that it comes to the moment. A moment is `lookup`,
+`restore`, or `output` or `checkpoint` followed by a step of its transaction: `-begin`, `-half` (of
+its records are written), `-offsets` (are sent) or `-end`.
 """
 
 import collections
@@ -65,14 +65,16 @@ def commit(self, batches, offsets, membership):
             self._producer = real
 
 
-def in_restore(real):
+def then(moment, real):
     def step(*arguments):
         real(*arguments)
-        come_to("restore")
+        come_to(moment)
 
     return step
 
 
 transactions.Transactions.commit = commit
-Restore._replay, Restore._finish = in_restore(Restore._replay), in_restore(Restore._finish)
+Restore.__init__ = then("lookup", Restore.__init__)
+Restore._replay = then("restore", Restore._replay)
+Restore._finish = then("restore", Restore._finish)
 sys.exit(main(["run"]))

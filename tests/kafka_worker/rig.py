@@ -189,6 +189,10 @@ class Rig:
             messages += [message for message in batch if not message.error()]
         return messages
 
+    def forget(self, topic):
+        """Have `read` start again, and see the topic's new partitions."""
+        self._readers.pop(topic)[0].close()
+
     def predicted(self, count):
         """The predictions topic's messages, once it has this many."""
         wait_for(lambda: len(self.read(self.predictions)) >= count)

@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 
 import pytest
 from confluent_kafka import TopicPartition
@@ -308,3 +309,33 @@ def test_partitions_that_are_added_later_are_picked_up(rig):
     ledger.send(5)
     ledger.start()
     ledger.check()
+
+
+def test_a_forced_reset_finds_its_checkpoint_and_its_place_in_topics_that_have_grown(rig):
+    ledger = Ledger(rig)
+    ledger.send(200)
+    run_until_done(rig, ledger)
+    growth = [NewPartitions(rig.state, 13), NewPartitions(rig.deltas, 13)]
+    for each in rig.admin.create_partitions(growth).values():
+        each.result()
+    rig.forget(rig.deltas)
+    rig.delete_before(200)
+    rig.move_offset(200)
+    ledger.send(5)
+    ledger.start()
+    assert resets(ledger.check_deltas(0)) == 2
+    ledger.check_predictions()
+
+
+def test_a_restore_whose_topic_is_created_again_does_not_hang(rig):
+    rig.create(rig.input)
+    rig.send(["a"] * 100)
+    rig.move_offset(100)
+    worker = rig.start("STOP:lookup:1", window__min_count=1)
+    worker.wait_until_frozen()
+    rig.delete(rig.input)
+    rig.create(rig.input)
+    rig.send(["b"] * 50)
+    worker.process.send_signal(signal.SIGCONT)
+    assert rig.chain(until=49)[-1][1] == {frozenset("b"): 50}
+    assert worker.resets() == {"topic"}

@@ -1,14 +1,13 @@
 """A broker of its own, since these tests freeze and restart it."""
 
 import signal
-import time
+import threading
 
 import pytest
 
 from broker import free_ports
 from broker.local import local_broker, what_is_missing
 from kafka_worker.ledger import Ledger
-from kafka_worker.rig import wait_for
 
 pytestmark = pytest.mark.kafka
 
@@ -26,28 +25,35 @@ def broker(own_broker):
     return own_broker[0]
 
 
-def test_the_chain_goes_on_after_an_outage_longer_than_a_transaction(rig, own_broker):
+@pytest.mark.parametrize("step", ["half", "offsets"])
+def test_the_chain_goes_on_after_an_outage_longer_than_its_open_transaction(rig, own_broker, step):
     _, jvm = own_broker
-    rig.create(rig.input)
-    worker = rig.start(
-        window__size=1000,
-        window__min_count=1,
-        deltas__max_delay_ms=1500,
-        kafka__client__transaction_timeout_ms=2000,
-        kafka__client__session_timeout_ms=2000,
-    )
-    rig.send(["a"])
-    rig.chain(until=0)
-    rig.send(["a", b"bad"])
-    time.sleep(0.5)  # read by now, but not yet published
-    jvm.freeze(10)
-    rig.send(["a"])
-    chain = rig.chain(until=3)
-    assert [delta["reset"] for delta, _ in chain].count(True) == 1
-    assert chain[-1][1] == {frozenset("a"): 3}
-    worker.stop()
-    assert len(wait_for(lambda: rig.read(rig.dead))) == 1
+    ledger = Ledger(rig)
+    worker = ledger.start(f"STOP:output-{step}:3")
+    with ledger.flowing():
+        worker.wait_until_frozen()
+        threading.Timer(0.2, worker.process.send_signal, [signal.SIGCONT]).start()
+        jvm.freeze(7)
+    ledger.check()
     assert "WARNING" in worker.log()
+
+
+def test_a_stop_in_an_outage_is_prompt_and_loses_nothing(rig, own_broker):
+    _, jvm = own_broker
+    ledger = Ledger(rig)
+    ledger.send(100)
+    worker = ledger.start("STOP:output-offsets:1", kafka__client__transaction_timeout_ms=None)
+    worker.wait_until_frozen()
+    jvm.process.send_signal(signal.SIGSTOP)
+    try:
+        worker.process.terminate()
+        worker.process.send_signal(signal.SIGCONT)
+        assert worker.process.wait(25) == 0
+    finally:
+        jvm.process.send_signal(signal.SIGCONT)
+    assert "told to stop while waiting" in worker.log()
+    ledger.start()
+    ledger.check()
 
 
 def test_workers_under_load_carry_on_through_a_broker_restart_and_a_freeze(rig, own_broker):

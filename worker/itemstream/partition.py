@@ -120,6 +120,12 @@ class Partition:
             self._offsets.extend(memoryview(saved.offsets).cast("q"))
             self._timestamp = saved.timestamp
 
+    def covers(self, saved: SavedWindow) -> bool:
+        """Whether the window has all of these records, but for any that newer ones pushed out."""
+        oldest = self._offsets[0] if len(self._offsets) == self._offsets.maxlen else 0
+        wanted = (offset for offset in memoryview(saved.offsets).cast("q") if offset >= oldest)
+        return set(self._offsets).issuperset(wanted)
+
     def force_reset(self) -> None:
         self._must_reset = True
 

@@ -1,4 +1,4 @@
-"""The partitions that a worker owns. Each is in one of three stages, and moves only forward:
+"""The partitions that a worker owns. Each goes through three stages:
 
 looking up (`lookup.py`) -> restoring (`restore.py`) -> working (`task.py`)
 
@@ -6,6 +6,7 @@ The consumer has all of them from the start, so that the group sees a live membe
 of a partition until the lookup says where to go, and what it reads there is ignored.
 """
 
+import logging
 import time
 from concurrent.futures import Future
 
@@ -23,8 +24,10 @@ from itemstream.kafka.restore import Restore
 from itemstream.kafka.task import Task
 from itemstream.kafka.topics import Cluster
 
-_SEEK_SECONDS = 10
+_STALL_SECONDS = 15
 _TURN_SECONDS = 0.1  # the longest that loading checkpoints keeps working partitions waiting
+
+_log = logging.getLogger(__name__)
 
 
 class Assignment:
@@ -34,7 +37,8 @@ class Assignment:
         self._lookups: dict[Source, Future[Found]] = {}
         self._restores: dict[Source, Restore] = {}
         self._since: dict[Source, float] = {}  # when each was assigned
-        self._unseekable: dict[Source, float] = {}  # until when a seek may go on failing
+        self._stalls: dict[Source, float] = {}  # when each restore will have made no progress
+        self._topic_ids: dict[Source, str] = {}  # of every partition that has been here
 
     @property
     def is_settled(self) -> bool:
@@ -53,7 +57,7 @@ class Assignment:
             self._restores.pop(source, None)
             self.tasks.pop(source, None)
             self._since.pop(source, None)
-            self._unseekable.pop(source, None)
+            self._stalls.pop(source, None)
             self._job.metrics.classifier.forget(source)
 
     def drop_all(self) -> None:
@@ -62,6 +66,7 @@ class Assignment:
     def take(self, source: Source, records: list[Message]) -> None:
         if (restore := self._restores.get(source)) and restore.seek_to is None:
             records = restore.take(records)
+            self._stalls[source] = time.monotonic() + _STALL_SECONDS
             self._start_work_if_restored(source)
         if records and (task := self.tasks.get(source)):
             task.take(records)
@@ -79,11 +84,23 @@ class Assignment:
         deadline = time.monotonic() + _TURN_SECONDS
         for source, lookup in list(self._lookups.items()):
             if lookup.done() and time.monotonic() < deadline:
-                self._restores[source] = Restore(self._lookups.pop(source).result(), self._job)
+                found = self._lookups.pop(source).result()
+                self._restores[source] = Restore(found, self._job, self._topic_ids.get(source, ""))
+                self._topic_ids[source] = found.topic_id
+                self._stalls[source] = time.monotonic() + _STALL_SECONDS
         for source, restore in list(self._restores.items()):
             if restore.seek_to is not None and self._seek(source, restore.seek_to):
                 restore.seek_to = None
                 self._start_work_if_restored(source)
+            elif time.monotonic() > self._stalls[source]:
+                self._start_again(source)
+
+    def _start_again(self, source: Source) -> None:
+        """The topic may have changed since the lookup, and may never reach the offset in mind."""
+        if self._restores.pop(source).seek_to is not None:
+            raise StaleError(f"the client has stopped reading {source}")
+        _log.warning("the restore of %s has stalled; looking it up again", source)
+        self._lookups |= look_up([source], self._job, self._cluster)
 
     def _at_their_ends(self, sources: list[Source]) -> list[TopicPartition]:
         """As numbers, never as OFFSET_END.
@@ -104,16 +121,12 @@ class Assignment:
         except KafkaException as error:
             if error.args[0].code() not in (KafkaError._STATE, KafkaError._UNKNOWN_PARTITION):
                 raise
-            if time.monotonic() > self._unseekable.setdefault(
-                source, time.monotonic() + _SEEK_SECONDS
-            ):
-                raise StaleError(f"the client has stopped reading {source}") from None
             return False
-        self._unseekable.pop(source, None)
         return True
 
     def _start_work_if_restored(self, source: Source) -> None:
-        if state := self._restores[source].state:
+        restore = self._restores[source]
+        if (state := restore.state) and restore.seek_to is None:
             del self._restores[source]
             self.tasks[source] = Task(state, self._job)
             self._job.metrics.restore.observe(time.monotonic() - self._since[source])

@@ -4,6 +4,7 @@ import zlib
 
 import msgspec
 
+from itemstream.errors import RunError
 from itemstream.kafka.topics import Topic
 from itemstream.partition import Extent
 from itemstream.settings import Settings
@@ -30,9 +31,12 @@ class Bookmark(msgspec.Struct, frozen=True, kw_only=True):
 def read_bookmark(metadata: str | None) -> Bookmark | None:
     """None if the offset was committed by something else, such as an operator's tool."""
     try:
-        return msgspec.json.decode(metadata or "", type=Bookmark)
+        bookmark = msgspec.json.decode(metadata or "", type=Bookmark)
     except msgspec.DecodeError:
         return None
+    if bookmark.v > 1:
+        raise RunError("the group's offsets were committed by a newer itemstream; upgrade")
+    return bookmark
 
 
 def reading_fingerprint(settings: Settings) -> int:

@@ -18,6 +18,7 @@ class Checkpoint(Versioned):
     reading: int  # see `reading_fingerprint`
     window: SavedWindow | None
     model: bytes | None
+    output_partition: int | None = None  # of the delta topic
 
     def chunks(self, chain: bytes, room: int) -> Chunks:
         data = seal(self)

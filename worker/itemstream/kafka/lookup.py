@@ -96,25 +96,36 @@ class _Lookup:
         return found
 
     def _read_state(self, reader: Consumer, found: list[Found]) -> None:
-        ends = self._start_reading(reader, {each.state_partition for each in found})
-        waiting = {(each.state_partition, self._job.chain(each.source)): each for each in found}
+        waiting = {self._job.chain(each.source): each for each in found}
+        places = {chain: self._places_for(each) for chain, each in waiting.items()}
+        ends = self._start_reading(reader, set().union(*places.values()))
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while self._wanted():
-            for place in [place for place in waiting if place[0] not in ends]:
-                each = waiting.pop(place)
+            for chain in [chain for chain in waiting if places[chain].isdisjoint(ends)]:
+                each = waiting.pop(chain)
                 with contextlib.suppress(InvalidStateError):  # it has been cancelled
                     self._answers[each.source].set_result(each)
             if time.monotonic() > deadline:
                 reason = "the state topic is behind an open transaction, or its broker is away"
                 raise KafkaException(KafkaError(KafkaError._TIMED_OUT, reason))
-            for message in reader.consume(100, _POLL_SECONDS):
+            for message in reader.consume(100, _POLL_SECONDS) if waiting else ():
                 deadline = time.monotonic() + _PATIENCE_SECONDS
                 number, key = message.partition() or 0, message.key() or b""
                 if _next_offset(message) >= ends.get(number, 0):
                     ends.pop(number, None)
                     reader.pause([TopicPartition(message.topic() or "", number)])
-                if owner := waiting.get((number, chain_of(key))):
-                    _keep_newest(owner.chunks, key, message.value())
+                if (chain := chain_of(key)) in waiting and number in places[chain]:
+                    waiting[chain] = waiting[chain]._replace(state_partition=number)
+                    _keep_newest(waiting[chain].chunks, key, message.value())
+
+    def _places_for(self, found: Found) -> set[int]:
+        """Without a bookmark, a checkpoint could be anywhere: the topic may have grown since."""
+        state = self._job.outputs.state
+        return (
+            set(range(state.partitions))
+            if state and not found.bookmark
+            else {found.state_partition}
+        )
 
     def _start_reading(self, reader: Consumer, numbers: set[int]) -> dict[int, int]:
         """The end of each state partition that holds anything, open transactions included."""

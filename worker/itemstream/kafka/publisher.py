@@ -103,5 +103,4 @@ class Publisher:
             return False
         if changed[0] in outputs:
             raise RunError(f"topic {changed[0]} was deleted; start the worker again to go on")
-        self._job.metrics.breaks.labels("topic").inc()
         raise StaleError(f"topic {changed[0]} was deleted")

@@ -17,17 +17,17 @@ from itemstream.kafka.records import columns_of, offset_of, split_at, with_value
 from itemstream.kafka.salvage import Salvage
 from itemstream.kafka.state import State
 from itemstream.messages import ENVELOPE_BYTES
-from itemstream.partition import Partition
+from itemstream.partition import Partition, SavedWindow
 from itemstream.predictor import Predictor
 
 _log = logging.getLogger(__name__)
 
 
 class Restore:
-    def __init__(self, found: Found, job: Job) -> None:
+    def __init__(self, found: Found, job: Job, earlier_id: str) -> None:
         self.state: State | None = None  # once it is done
         self._found, self._job = found, job
-        salvage = self._salvage = Salvage(found, job)
+        salvage = self._salvage = Salvage(found, job, earlier_id)
         self._position, self._breaks = salvage.position, salvage.breaks
         self._predictor, self._learn_from = None, self._position
         if job.settings.classifier.label:
@@ -37,15 +37,13 @@ class Restore:
         self._resumed = False
 
         saved, capacity = salvage.window(), job.settings.window.size
+        # For a window that has grown, the input comes first, as it may reach further back.
+        grown = saved and saved.capacity < capacity and saved.first() > found.retained.start
+        self._saved: SavedWindow | None = None if grown else saved
+        self._in_reserve: SavedWindow | None = saved if grown else None
         first = self._published.first if self._published else self._position - capacity
-        # A checkpoint whose records have all left the window would only add to the reading.
-        if saved and salvage.checkpoint and salvage.checkpoint.position > first:
-            self._start(salvage.checkpoint.position)
-            self._partition.load(saved)
-            self._may_look_back = False
-        else:
-            self._start(first if job.outputs.deltas else self._position)
-        self.reach(self.seek_to or 0)
+        self._start(first if job.outputs.deltas else self._position)
+        self._reach_start()
 
     def take(self, records: list[Message]) -> list[Message]:
         """Take the partition's next records, and return any that are past the committed offset."""
@@ -53,7 +51,7 @@ class Restore:
             replayed, records = split_at(records, self._next_check())
             self._replay(with_values(replayed))
             self.reach(offset_of(records[0]) if records else offset_of(replayed[-1]) + 1)
-        return records if self.state else []
+        return records if self.state and self.seek_to is None else []
 
     def reach(self, offset: int) -> None:
         """All records below this offset have been given to `take`."""
@@ -61,10 +59,17 @@ class Restore:
             self._check_window()
         if offset >= self._position and not self.state:
             self._check_counts()
-            if not self._look_back():
+            if self._look_back() or self._fall_back():
+                self._reach_start()
+            else:
                 self._finish()
 
+    def _reach_start(self) -> None:
+        """There may be nothing to read."""
+        self.reach(self.seek_to or 0)
+
     def _start(self, window_from: int) -> None:
+        """Make the window from the records at this offset on, or from a later checkpoint."""
         job, source, earliest = self._job, self._found.source, self._found.retained.start
         # The chain's name goes in a delta's key and in its value.
         name = job.chain(source)
@@ -74,6 +79,10 @@ class Restore:
         )
         self._window_from = max(window_from, earliest)
         self._may_look_back = bool(job.outputs.deltas) and self._window_from > earliest
+        checkpoint = self._salvage.checkpoint
+        if self._saved and checkpoint and self._window_from <= checkpoint.position:
+            self._partition.load(self._saved)
+            self._window_from, self._may_look_back = checkpoint.position, False
         # Set while the consumer is not where this needs it.
         self.seek_to: int | None = max(min(self._window_from, self._learn_from), earliest)
 
@@ -118,14 +127,35 @@ class Restore:
         self._start(self._window_from - max(self._position - self._window_from, capacity))
         return True
 
+    def _fall_back(self) -> bool:
+        """The input may be compacted, and lack records that the checkpoint has."""
+        saved, self._in_reserve = self._in_reserve, None
+        if (
+            not saved
+            or self._resumed
+            or not self._job.outputs.deltas
+            or self._partition.covers(saved)
+        ):
+            return False
+        self._saved = saved
+        self._start(0)
+        return True
+
+    def _checkpointed(self) -> int | None:
+        """The position up to which the state topic has all that is in memory, if it has."""
+        if self._breaks:
+            return None
+        if not (checkpoint := self._salvage.checkpoint):
+            return self._found.retained.start  # with no records behind it, there is nothing to save
+        capacity = checkpoint.window.capacity if checkpoint.window else None
+        is_current = not self._partition.extent or capacity == self._job.settings.window.size
+        return checkpoint.position if is_current else None
+
     def _finish(self) -> None:
-        found, job, checkpoint = self._found, self._job, self._salvage.checkpoint
+        found = self._found
         if self._breaks:
             self._partition.force_reset()
         self._report()
-        so_far = found.bookmark.output_partition if found.bookmark else None
-        # With no records behind it, a partition has nothing to save.
-        covered = checkpoint.position if checkpoint else found.retained.start
         self.state = State(
             source=found.source,
             topic_id=found.topic_id,
@@ -133,10 +163,10 @@ class Restore:
             partition=self._partition,
             predictor=self._predictor,
             published=None if self._breaks else self._published,
-            delta_partition=job.place(found.source, job.outputs.deltas, so_far),
+            delta_partition=self._salvage.delta_partition,
             state_partition=found.state_partition,
             chunk_keys=set(found.chunks),
-            checkpointed=None if self._breaks else covered,
+            checkpointed=self._checkpointed(),
         )
 
     def _report(self) -> None:

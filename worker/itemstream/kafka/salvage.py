@@ -18,23 +18,26 @@ _LOOK_BACK = 1_000_000
 class Salvage:
     """Whatever cannot be trusted is None, and has its reason in `breaks`."""
 
-    def __init__(self, found: Found, job: Job) -> None:
+    def __init__(self, found: Found, job: Job, earlier_id: str) -> None:
+        """`earlier_id` is the topic's id when this worker last had the partition, if it has."""
         self.breaks: dict[Break, str] = {}
         self._found, self._job = found, job
         stored = self._stored_checkpoint()
         self.seq = max((each.seq for each in (found.bookmark, stored) if each), default=0)
-        self.position = self._first_unread(stored)
+        last = found.bookmark or stored
+        self.delta_partition = job.place(
+            found.source, job.outputs.deltas, last.output_partition if last else None
+        )
+        self.position = self._first_unread(stored, earlier_id)
         self.bookmark = self._valid_bookmark(stored)
         self.checkpoint = self._usable_checkpoint(stored)
 
     def window(self) -> SavedWindow | None:
-        """The checkpoint's, unless the records after it are gone or the input has a fuller one."""
-        checkpoint, retained = self.checkpoint, self._found.retained
-        if not checkpoint or not checkpoint.window or checkpoint.position < retained.start:
-            return None
-        saved = checkpoint.window
-        enlarged = saved.capacity < self._job.settings.window.size
-        return None if enlarged and saved.first() > retained.start else saved
+        """The checkpoint's, unless records after it are gone: a window never spans a hole."""
+        checkpoint = self.checkpoint
+        if checkpoint and checkpoint.position >= self._found.retained.start:
+            return checkpoint.window
+        return None
 
     def model(self) -> tuple[RuleModel, int]:
         """A model, and the offset from which it has yet to learn."""
@@ -65,12 +68,13 @@ class Salvage:
             self.breaks["checkpoint"] = str(error)
         return None
 
-    def _first_unread(self, stored: Checkpoint | None) -> int:
+    def _first_unread(self, stored: Checkpoint | None, earlier_id: str) -> int:
         """A group without an offset starts at the earliest; one out of range, at the nearest."""
         found = self._found
         committed, retained = found.committed, found.retained
+        last = found.bookmark or stored
         # Deleting a topic deletes its offsets, but a worker may have committed one just after.
-        if (last := found.bookmark or stored) and last.topic_id not in ("", found.topic_id):
+        if (last.topic_id if last else earlier_id) not in ("", found.topic_id):
             self.breaks["topic"] = "the topic was deleted and created again"
             committed = None if found.bookmark else committed
         if committed is None:

@@ -47,4 +47,5 @@ class State:
             reading=reading_fingerprint(job.settings),
             window=self.partition.save(),
             model=self.predictor.model.to_bytes() if self.predictor else None,
+            output_partition=self.delta_partition,
         )

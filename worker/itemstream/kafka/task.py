@@ -9,7 +9,7 @@ from confluent_kafka import Message
 from itemstream.kafka.clients import Batch
 from itemstream.kafka.job import Job
 from itemstream.kafka.outbox import Outbox, part_bytes
-from itemstream.kafka.records import columns_of, offset_of, with_values
+from itemstream.kafka.records import columns_of, offset_of, split_at, with_values
 from itemstream.kafka.state import State
 
 # A busy partition gets a checkpoint before its time, so that a restore has little to read. There
@@ -31,9 +31,9 @@ class Task:
         self._timestamps = array("q")  # of accepted records that no delta covers yet
         self._paced_until = 0.0
         self._unlabelled = 0  # records before the first label
-        self._rest_from(time.monotonic(), 0)
-        if state.checkpointed is None:
-            self._checkpoint_due = 0.0
+        now, is_urgent = time.monotonic(), state.checkpointed is None
+        self._rested = now + _LEAST_REST_SECONDS
+        self._checkpoint_due = now if is_urgent else now + job.settings.state.checkpoint_seconds
         self._unconfirmed_keys: set[bytes] = set()
 
     def __str__(self) -> str:
@@ -41,6 +41,9 @@ class Task:
 
     def take(self, records: list[Message]) -> None:
         """Take the next records of the partition."""
+        _, records = split_at(records, self.state.position)  # were the client to repeat any
+        if not records:
+            return
         kept, state = with_values(records), self.state
         values, offsets, timestamps, feedback = columns_of(kept)
         rejections, examples = state.partition.accept(values, offsets, timestamps, feedback)
@@ -113,11 +116,16 @@ class Task:
         chunks = state.checkpoint(self._job).chunks(chain, room)
         self._unconfirmed_keys = set(chunks)
         keys = [*chunks, *state.chunk_keys - chunks.keys()]
-        self._rest_from(time.monotonic(), time.monotonic() - started)
+        now = time.monotonic()
+        # If this one fails to commit, the next follows after the rest.
+        self._checkpoint_due = self._rested = now + max(
+            _LEAST_REST_SECONDS, _REST_FACTOR * (now - started)
+        )
         return Batch(outputs.state.name, keys, list(map(chunks.get, keys)), state.state_partition)
 
     def after_checkpoint(self) -> None:
         self.state.chunk_keys, self.state.checkpointed = self._unconfirmed_keys, self.state.position
+        self._checkpoint_due = time.monotonic() + self._job.settings.state.checkpoint_seconds
         self._job.metrics.checkpoints.inc()
 
     def _count_unlabelled(self, count: int) -> None:
@@ -129,7 +137,3 @@ class Task:
                 settings.label,
             )
         self._unlabelled += count
-
-    def _rest_from(self, now: float, cost: float) -> None:
-        self._rested = now + max(_LEAST_REST_SECONDS, _REST_FACTOR * cost)
-        self._checkpoint_due = now + self._job.settings.state.checkpoint_seconds

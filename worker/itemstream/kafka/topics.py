@@ -21,6 +21,7 @@ from itemstream.kafka.clients import admin_client, max_record_bytes
 from itemstream.settings import KafkaSettings, Settings
 
 _TIMEOUT_SECONDS = 10
+_ID_TIMEOUT_SECONDS = 3  # the poll loop waits for these
 _LEAST_MAX_BYTES = 2000  # room for a message's fixed fields, and a few items or a label
 _BROKER_DEFAULT = -1
 _KEEP_ALL = {"cleanup.policy": "delete"}
@@ -88,7 +89,7 @@ class Cluster:
     def topic_ids(self, names: Collection[str]) -> dict[str, str]:
         """Each topic's id, or "" if it does not exist. Raises KafkaException without an answer."""
         ids = dict.fromkeys(names, "")
-        for name, answer in self._ask_about(list(names)).items():
+        for name, answer in self._ask_about(list(names), _ID_TIMEOUT_SECONDS).items():
             try:
                 ids[name] = str(answer.result().topic_id)
             except KafkaException as error:
@@ -126,7 +127,7 @@ class Cluster:
     def _describe(self, name: str) -> Topic | None:
         resource = ConfigResource("topic", name)
         try:
-            description = self._ask_about([name])[name].result()
+            description = self._ask_about([name], _TIMEOUT_SECONDS)[name].result()
             answers = self._admin.describe_configs([resource], request_timeout=_TIMEOUT_SECONDS)
             config = answers[resource].result()
         except KafkaException as error:
@@ -139,8 +140,8 @@ class Cluster:
             name, len(description.partitions), max_bytes, cleanup, str(description.topic_id)
         )
 
-    def _ask_about(self, names: list[str]) -> dict[str, Future[Any]]:
-        return self._admin.describe_topics(TopicCollection(names), request_timeout=_TIMEOUT_SECONDS)
+    def _ask_about(self, names: list[str], seconds: float) -> dict[str, Future[Any]]:
+        return self._admin.describe_topics(TopicCollection(names), request_timeout=seconds)
 
     def _explain(self, errors: list[KafkaError], fallback: KafkaError) -> str:
         """The client's own reports have the cause. Its log lines, which repeat it, are dropped."""

@@ -5,16 +5,20 @@ import enum
 import functools
 import logging
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any, cast
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from itemstream.errors import RunError
 from itemstream.kafka.clients import Batch, send_batch, transaction_seconds, transactional_producer
+from itemstream.kafka.job import StaleError
 from itemstream.settings import KafkaSettings
+
+_GRACE_SECONDS = 5  # how long a call is still waited for once the worker is to stop
 
 _log = logging.getLogger(__name__)
 
@@ -48,6 +52,7 @@ class Transactions:
         name = f"{settings.group}-{uuid.uuid4()}"
         self._make_producer = functools.partial(transactional_producer, settings, name, max_bytes)
         self._stopping = stopping
+        self._abandoned = False
         self._producer = self._make_producer()
         # The longest wait that the client means to make is two transaction timeouts.
         self._stuck_seconds = 2.5 * transaction_seconds(settings)
@@ -61,6 +66,7 @@ class Transactions:
         The group coordinator checks `membership` when it gets the offsets. That is what stops a
         worker that has lost its partitions, so there is no transaction without offsets.
         """
+        self._check_not_abandoned()
         producer = self._producer
         try:
             producer.begin_transaction()
@@ -106,19 +112,37 @@ class Transactions:
 
     def _repeat(self, call: Callable[[], None]) -> None:
         """A call that timed out may yet succeed, and only repeating it tells."""
-        while error := _attempt(call, self._stuck_seconds):
+        while error := self._attempt(call):
             if not error.retriable():
                 raise KafkaException(error)
-            if self._stopping():
-                raise RunError(f"stopped while waiting for Kafka: {error.str()}")
+            self._abandoned = self._stopping()
+            self._check_not_abandoned()
             _log.warning("waiting for Kafka: %s", error.str())
 
+    def _check_not_abandoned(self) -> None:
+        if self._abandoned:
+            raise StaleError("told to stop while waiting for Kafka")
 
-def _attempt(call: Callable[[], None], seconds: float) -> KafkaError | None:
-    """Make a call on a thread that can be left behind, and return its error.
+    def _attempt(self, call: Callable[[], None]) -> KafkaError | None:
+        """Make a call on a thread that can be left behind, and return its error.
 
-    After an outage, librdkafka can wait for the group's coordinator for ever, whatever the timeout.
-    """
+        After an outage, librdkafka can wait for the group's coordinator for ever.
+        """
+        result, started = _on_a_thread(call), time.monotonic()
+        while not wait([result], 0.25).done:
+            waited = time.monotonic() - started
+            self._abandoned = self._stopping() and waited > _GRACE_SECONDS
+            self._check_not_abandoned()
+            if waited > self._stuck_seconds:
+                return KafkaError(KafkaError._TIMED_OUT, f"no answer in {waited:.0f} s", fatal=True)
+        try:
+            result.result()
+        except KafkaException as error:
+            return cast("KafkaError", error.args[0])
+        return None
+
+
+def _on_a_thread(call: Callable[[], None]) -> Future[None]:
     result: Future[None] = Future()
 
     def run() -> None:
@@ -129,10 +153,4 @@ def _attempt(call: Callable[[], None], seconds: float) -> KafkaError | None:
             result.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    try:
-        result.result(seconds)
-    except KafkaException as error:
-        return cast("KafkaError", error.args[0])
-    except TimeoutError:
-        return KafkaError(KafkaError._TIMED_OUT, f"no answer in {seconds:g} s", fatal=True)
-    return None
+    return result

@@ -50,7 +50,7 @@ class Worker:
                 try:
                     self._tick()
                 except StaleError as error:
-                    _log.warning("restoring every partition: %s", error)
+                    _log.warning("dropping every partition, to be restored: %s", error)
                     self._assignment.drop_all()
                     self._rejoin()
             self._finish()
