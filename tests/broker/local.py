@@ -18,6 +18,10 @@ POM = Path(__file__).with_name("pom.xml")
 JARS = POM.parents[2] / ".cache" / f"kafka-{zlib.crc32(POM.read_bytes()):08x}"
 START_SECONDS = 120
 
+# If a killed Kafka 4.4.0 times a transaction out before it is listening again, that transaction
+# never ends. The stock interval of 10 s avoids that, and so does this one.
+_ON_RESTART = ["--override", "transaction.abort.timed.out.transaction.cleanup.interval.ms=5000"]
+
 
 class BrokerError(Exception):
     pass
@@ -35,12 +39,15 @@ class Jvm:
 
     def __init__(self, command, log):
         self._command, self._log = command, log
-        self.process = None
+        self.process, self._overrides = None, []
 
     def start(self):
         with self._log.open("w") as output:
-            self.process = subprocess.Popen(self._command, stdout=output, stderr=output)
+            self.process = subprocess.Popen(
+                [*self._command, *self._overrides], stdout=output, stderr=output
+            )
         _wait_until_started(self.process, self._log)
+        self._overrides = _ON_RESTART
 
     def stop(self, how=signal.SIGKILL):
         self.process.send_signal(how)

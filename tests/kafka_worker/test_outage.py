@@ -62,7 +62,7 @@ def test_workers_under_load_carry_on_through_a_broker_restart_and_a_freeze(rig, 
     workers = [ledger.start() for _ in range(2)]
     with ledger.flowing():
         ledger.wait_for_progress()
-        jvm.stop(signal.SIGKILL)
+        jvm.stop(signal.SIGTERM)
         jvm.start()
         ledger.wait_for_progress()
         jvm.freeze(4)

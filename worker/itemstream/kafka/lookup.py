@@ -81,7 +81,12 @@ class _Lookup:
 
     def _read_offsets(self, reader: Consumer) -> list[Found]:
         sources = self._wanted()
-        offsets = reader.committed([TopicPartition(*each) for each in sources], _PATIENCE_SECONDS)
+        try:
+            offsets = reader.committed([TopicPartition(*s) for s in sources], _PATIENCE_SECONDS)
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError._TIMED_OUT:
+                raise
+            raise _held_up("the group's offsets are") from None
         if errors := [each.error for each in offsets if each.error]:
             raise KafkaException(errors[0])
         ids = self._cluster.topic_ids({source.topic for source in sources})
@@ -106,8 +111,7 @@ class _Lookup:
                 with contextlib.suppress(InvalidStateError):  # it has been cancelled
                     self._answers[each.source].set_result(each)
             if time.monotonic() > deadline:
-                reason = "the state topic is behind an open transaction, or its broker is away"
-                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, reason))
+                raise _held_up("the state topic is")
             for message in reader.consume(100, _POLL_SECONDS) if waiting else ():
                 deadline = time.monotonic() + _PATIENCE_SECONDS
                 number, key = message.partition() or 0, message.key() or b""
@@ -137,6 +141,14 @@ class _Lookup:
         reader.list_topics(state.name, timeout=_PATIENCE_SECONDS)
         reader.assign([TopicPartition(state.name, n, log.start) for n, log in logs.items() if log])
         return {number: log.stop for number, log in logs.items() if log}
+
+
+def _held_up(what: str) -> KafkaException:
+    reason = (
+        f"{what} behind an open transaction, or a broker is away; "
+        "if this lasts, look for a hanging one with kafka-transactions.sh"
+    )
+    return KafkaException(KafkaError(KafkaError._TIMED_OUT, reason))
 
 
 def _next_offset(message: Message) -> int:
