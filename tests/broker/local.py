@@ -18,9 +18,13 @@ POM = Path(__file__).with_name("pom.xml")
 JARS = POM.parents[2] / ".cache" / f"kafka-{zlib.crc32(POM.read_bytes()):08x}"
 START_SECONDS = 120
 
-# If a killed Kafka 4.4.0 times a transaction out before it is listening again, that transaction
-# never ends. The stock interval of 10 s avoids that, and so does this one.
-_ON_RESTART = ["--override", "transaction.abort.timed.out.transaction.cleanup.interval.ms=5000"]
+# A killed Kafka 4.4.0 waits out its old session before it listens again. If it times a transaction
+# out meanwhile, that transaction never ends. So the wait is short, and the first sweep comes later.
+_ON_RESTART = [
+    "--override=broker.heartbeat.interval.ms=250",
+    "--override=broker.session.timeout.ms=2000",
+    "--override=transaction.abort.timed.out.transaction.cleanup.interval.ms=6000",
+]
 
 
 class BrokerError(Exception):
