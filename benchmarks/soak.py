@@ -1,6 +1,6 @@
 """Three workers on eight partitions, under load and random faults; then check all of their output.
 
-See docs/recovery.md. It needs no data set, and takes about a quarter of an hour.
+See docs/recovery.md. It needs no data set, and takes about ten minutes.
 """
 
 import argparse
@@ -27,7 +27,7 @@ FROZEN_SECONDS = 4  # twice the session
 class Soak:
     """Each fault returns once it has struck, and not once the workers are over it."""
 
-    def __init__(self, ledger, jvm, chance, always):
+    def __init__(self, ledger, jvm, chance, always, kill_broker):
         self._ledger, self._jvm, self._chance, self._always = ledger, jvm, chance, always
         self._workers = [ledger.start(*always) for _ in range(WORKERS)]
         self.retired = []
@@ -38,8 +38,8 @@ class Soak:
             self.kill_at_a_step: 20,
             self.freeze_at_a_step: 15,
             self.restart_all: 4,
-            self.kill_broker: 2,
-            self.stop_broker: 2,
+            self.kill_broker: 2 * kill_broker,
+            self.stop_broker: 4 - 2 * kill_broker,
             self.freeze_broker: 2,
         }
 
@@ -104,7 +104,7 @@ def soak(rig, jvm, options):
     rig.shorten_session(2)
     ledger = Ledger(rig, PARTITIONS, **PROTOCOLS[options.protocol])
     chance, struck = random.Random(options.seed), Counter()
-    faults = Soak(ledger, jvm, chance, ["unfenced"] * options.unfenced)
+    faults = Soak(ledger, jvm, chance, ["unfenced"] * options.unfenced, options.kill_broker)
     with ledger.flowing(batch=5, pause=0.05):
         for number in range(options.faults):
             if number % 10 == 0:
@@ -128,6 +128,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--protocol", choices=PROTOCOLS, default="classic")
     parser.add_argument("--unfenced", action="store_true", help="break fencing, so that it fails")
+    parser.add_argument("--kill-broker", action="store_true", help="Kafka itself may then hang")
     options = parser.parse_args()
     logs = Path(tempfile.mkdtemp(prefix="itemstream-soak-"))
     print(f"The workers' logs are in {logs}.")

@@ -18,14 +18,6 @@ POM = Path(__file__).with_name("pom.xml")
 JARS = POM.parents[2] / ".cache" / f"kafka-{zlib.crc32(POM.read_bytes()):08x}"
 START_SECONDS = 120
 
-# A killed Kafka 4.4.0 waits out its old session before it listens again. If it times a transaction
-# out meanwhile, that transaction never ends. So the wait is short, and the first sweep comes later.
-_ON_RESTART = [
-    "--override=broker.heartbeat.interval.ms=250",
-    "--override=broker.session.timeout.ms=2000",
-    "--override=transaction.abort.timed.out.transaction.cleanup.interval.ms=6000",
-]
-
 
 class BrokerError(Exception):
     pass
@@ -43,15 +35,12 @@ class Jvm:
 
     def __init__(self, command, log):
         self._command, self._log = command, log
-        self.process, self._overrides = None, []
+        self.process = None
 
     def start(self):
         with self._log.open("w") as output:
-            self.process = subprocess.Popen(
-                [*self._command, *self._overrides], stdout=output, stderr=output
-            )
+            self.process = subprocess.Popen(self._command, stdout=output, stderr=output)
         _wait_until_started(self.process, self._log)
-        self._overrides = _ON_RESTART
 
     def stop(self, how=signal.SIGKILL):
         self.process.send_signal(how)
