@@ -7,6 +7,7 @@ import pickle
 import random
 import re
 from decimal import Decimal
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -295,7 +296,7 @@ def test_long_rules_being_allowed_does_not_waste_the_budget(kind):
 def test_an_interrupted_model_refuses_to_go_on(kind, monkeypatch):
     model = kind(block_size=2)
     with monkeypatch.context() as patch:
-        patch.setattr(kind, "_prepare", lambda *_: exec("raise KeyboardInterrupt"))
+        patch.setattr(kind, "_prepare", mock.Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             model.learn_many([["a"]] * 2, "xy")
     for call in (model.to_bytes, lambda: model.learn_one([], "x"), lambda: model.predict_one([])):

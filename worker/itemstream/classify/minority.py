@@ -33,8 +33,9 @@ class Minority(NamedTuple):
         sample = np.append(kept, numbers[~is_rare])
         cuts = entropy_cuts(sample, np.arange(len(sample)) < len(kept))
         # An old cut that parts the kept numbers in the same way stays, and with it its rules.
-        ordered = np.sort(kept)
-        old = {int(ordered.searchsorted(cut, "right")): cut for cut in self.cuts}
+        # It may be too generous, though, so all are renewed whenever the numbers have doubled.
+        ordered, doubled = np.sort(kept), len(kept).bit_length() > len(self.numbers).bit_length()
+        old = {int(ordered.searchsorted(cut, "right")): cut for cut in self.cuts if not doubled}
         steady = {old.get(int(ordered.searchsorted(cut, "right")), cut) for cut in cuts}
         return Minority(tuple(kept.tolist()), tuple(sorted(steady)))
 
