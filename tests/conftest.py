@@ -8,6 +8,7 @@ import pytest
 from broker import free_ports
 from broker.container import container_broker, docker_runs
 from broker.local import local_broker, what_is_missing
+from registry import Registry
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +41,12 @@ def data():
     if not (folder := os.environ.get("ITEMSTREAM_DATA")):
         pytest.skip("set ITEMSTREAM_DATA to test on real data sets (see docs/benchmarks.md)")
     return Path(folder)
+
+
+@pytest.fixture
+def registry():
+    with Registry() as server:
+        yield server
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,8 @@ def test_the_properties_hold_with_numbas_bounds_checks_on():
 
     Slices are clamped, not checked, so the guards before them have tests of their own.
     """
-    names = "mining/test_properties mining/test_examples classify/test_models classify/test_paper"
+    names = "mining/test_properties mining/test_examples mining/test_budget"
+    names += " classify/test_models classify/test_paper"
     tests = [Path(__file__).parent / f"{name}.py" for name in names.split()]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *tests],

@@ -1,6 +1,7 @@
 """Published answers on real data, through the library and through `replay`."""
 
 import json
+import re
 
 import pytest
 
@@ -47,3 +48,23 @@ def test_recorded_cases(data):
             miner.update([transaction])
         expected = {frozenset(entry["items"]): entry["count"] for entry in case["closed"]}
         assert miner.closed() == expected, case["name"]
+
+
+def test_groceries_as_it_is(data, itemstream):
+    path = data / "itemsets" / "groceries.csv"
+    rows = [[cell.strip() for cell in line.split(",")] for line in path.read_text().splitlines()]
+    miner = NewMoment(10_000, min_support=0.01)
+    miner.update(rows)
+    result = itemstream("replay", path, "--as", "baskets", "--final")
+    ((delta, answer),) = fold(map(json.loads, result.stdout.splitlines()))
+    assert (delta["size"], result.stderr) == (9835, "")
+    assert answer == miner.closed()
+    assert (answer[frozenset(["whole milk"])], answer[frozenset(["cream cheese"])]) == (2513, 390)
+
+
+def test_chess_at_five_percent_is_refused_with_a_threshold_that_fits(data, itemstream):
+    flags = "replay", data / "itemsets" / "chess.dat", "--window", 3196
+    refused = itemstream(*flags, "--min-support", 0.05)
+    assert (refused.returncode, refused.stdout) == (2, "")
+    fitting = re.search(r"--min-count (\d+) fits$", refused.stderr)[1]
+    assert json.loads(itemstream(*flags, "--min-count", fitting, "--final").stdout)["added"]

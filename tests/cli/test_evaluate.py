@@ -130,7 +130,7 @@ def test_the_report_is_readable_and_users_text_stays_text(evaluate):
         (table(), ["--field", "weight"], "no column 'weight'"),
         (table(), ["--id", "key"], "no column 'key'"),
         (table(), ["--method", "weighted", "--min-support", "0.1"], "settings of ac-ds"),
-        (table([{"class": "x" * 201}]), [], "line 2: the label has over 200"),
+        ("a,b\n", ["--as", "baskets"], "has no label"),
     ],
     ids=range(10),
 )
@@ -138,6 +138,13 @@ def test_a_mistake_gets_one_line(evaluate, text, flags, message):
     status, error = evaluate(text, *flags)
     assert (status, error.count("\n")) == (2, 1)
     assert message in error
+
+
+def test_orders_take_their_label_from_their_rows(evaluate):
+    rows = "".join(f"{n},tea,\n{n},{'jam' if n % 2 else 'ham'},{n % 2}\n" for n in range(300))
+    text = f"order,product,class\n{rows}last,jam,1\nlast,ham,0\n"
+    report = evaluate(text, "--json", "--group-by", "order", "--item", "product")
+    assert (report["accuracy"], report["rows"], report["rejected"]) == (1, 300, 1)
 
 
 def test_numbers_as_labels_are_spelt_alike_and_codes_stay_as_typed(evaluate):
@@ -155,7 +162,7 @@ def test_a_spreadsheets_error_cell_leaves_its_column_numeric(evaluate):
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [
-        (json.dumps(ROWS, indent=1), [], "is one JSON array"),
+        (json.dumps(ROWS, indent=1), [], "is one JSON value"),
         (
             "\n".join(map(json.dumps, ROWS)),
             ["--field", "size", "--field", "prize"],

@@ -1,6 +1,8 @@
+import gzip
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -56,7 +58,7 @@ def test_a_bad_json_line_is_named_and_takes_an_offset_but_no_place(itemstream, t
     [
         ("latin.txt", "tea\nthé\n".encode("latin-1"), "line 2: not UTF-8"),
         ("wide.txt", "tea\njam\n".encode("utf-16"), "line 1: not UTF-8"),
-        ("other.jsonl", b'{"basket": []}\n', "none of the 1 record(s)"),
+        ("other.jsonl", b'{"basket": [{"sku": 1}]}\n', "have these paths: 'basket[].sku'"),
     ],
 )
 def test_a_file_that_cannot_be_read_gives_no_answer(itemstream, tmp_path, name, content, complaint):
@@ -87,3 +89,53 @@ def test_a_terminal_gets_a_table_in_which_items_stay_text(tmp_path):
     os.close(theirs)
     assert r"'\x1b]0;title\x07' + [red]tea" in screen
     assert "\x07" not in screen
+
+
+def test_flags_say_how_to_read_gzipped_records_from_standard_input():
+    record = {"lines": [{"sku": "007"}, {"sku": "bag"}], "shop": {"city": "Graz"}, "total": 12.5}
+    flags = "--items lines[].sku --field shop.city --bins total=10,50 --exclude bag --min-count 1"
+    content = gzip.compress(json.dumps(record).encode())
+    result = subprocess.run([*COMMAND, "-", *flags.split()], input=content, capture_output=True)
+    (delta,) = deltas(result)
+    assert delta["added"] == [{"items": ["007", "10<=total<50", "shop.city=Graz"], "count": 1}]
+
+
+def test_lines_past_a_limit_are_skipped_and_only_the_first_are_named(itemstream, monkeypatch):
+    monkeypatch.setenv("ITEMSTREAM_INPUT__MAX_ITEMS", "2")
+    result = itemstream("replay", "-", "--final", stdin="a b\na b c\n" * 150)
+    first, *_, last = lines = result.stderr.splitlines()
+    assert "line 2 skipped: the record has over 2 items (input.max_items)" in first
+    assert (len(lines), deltas(result)[0]["size"]) == (101, 150)
+    assert "150 of the 300 record(s)" in last
+
+
+def test_records_that_give_no_item_are_explained(itemstream):
+    result = itemstream("replay", "-", stdin='{"items": [], "basket": ["a"]}')
+    assert deltas(result)[0]["size"] == 1
+    assert "1 with only empty or excluded values" in result.stderr
+    assert "'basket'" in result.stderr
+
+
+def test_over_the_budget_it_stops_and_names_a_threshold_that_fits_the_whole_file(
+    itemstream, tmp_path
+):
+    items = list(map(str, range(60)))
+    (path := tmp_path / "dense.dat").write_text(
+        "".join(" ".join(items[:n] + items[n + 1 :]) + "\n" for n in range(60))
+    )
+    flags = "replay", path, "--window", 60, "--max-itemsets", 5000, "--every", 10, "--min-count"
+    refused = itemstream(*flags, 1)
+    assert (refused.returncode, len(refused.stdout.splitlines())) == (2, 1)
+    fitting = re.fullmatch(r".*line 20: .*5,000 .*; --min-count (\d+) fits\n", refused.stderr)[1]
+    assert deltas(itemstream(*flags, fitting))[-1]["added"]
+
+
+def test_progress_shows_on_a_terminal_and_stays_out_of_the_output(tmp_path):
+    (path := tmp_path / "x.dat.gz").write_bytes(gzip.compress(PAPER.encode()))
+    ours, theirs = pty.openpty()
+    streams = {"stdout": subprocess.PIPE, "stderr": theirs, "env": os.environ | {"TERM": "xterm"}}
+    assert deltas(subprocess.run([*COMMAND, path, "--final"], **streams))[0]["size"] == 6
+    screen = os.read(ours, 1 << 16)
+    os.close(ours)
+    os.close(theirs)
+    assert b"100%" in screen

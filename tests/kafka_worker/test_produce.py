@@ -47,5 +47,29 @@ def test_a_bad_line_stops_it_and_says_how_far_it_got(
     (tmp_path / "x.txt").write_bytes(b"a\n" + line + b"\nb\n")
     result = produce(tmp_path / "x.txt")
     assert result.returncode == status
-    assert all(part in result.stderr for part in ("line 2", complaint, "the 1 record(s) before"))
+    assert all(part in result.stderr for part in ("line 2", complaint, "the first 1 record(s)"))
     assert received(rig, 1) == [(0, 0, b'{"items":["a"]}')]
+
+
+@pytest.mark.parametrize(
+    ("flags", "topic_format", "value"),
+    [
+        ("--as table", "json", b'{"items":["size=0.5","shop=007","y=no"]}'),
+        ("--as table --delimiter |", "text", b"size=0.5|shop=007|y=no"),
+        ("--field Size --label y", "json", b'{"Size":"0.5","y":"no"}'),
+        ("--label y", "json", b'{"y":"no","items":["size=0.5","shop=007"]}'),
+        (
+            "--as baskets --skip 1 --separator ; --items l[].s",
+            "json",
+            b'{"l":[{"s":"0,5"},{"s":"007"},{"s":"no"}]}',
+        ),
+        ("--group-by y --item shop", "json", b'{"items":["007"]}'),
+    ],
+)
+def test_a_csv_goes_in_the_form_that_the_same_settings_read(
+    rig, produce, monkeypatch, flags, topic_format, value
+):
+    monkeypatch.setenv("ITEMSTREAM_INPUT__FORMAT", topic_format)
+    result = produce("-", "--format", "csv", *flags.split(), stdin="size;shop;y\n0,5;007;no\n")
+    assert result.returncode == 0, result.stderr
+    assert received(rig, 1) == [(0, 0, value)]

@@ -9,6 +9,7 @@ import pytest
 
 from itemstream import Entry, NewMoment
 from itemstream.mining import miner as miner_module
+from itemstream.mining import rebuild
 
 PAPER = [list(items) for items in ("abc", "bcd", "abc", "bc", "bd", "cd")]
 
@@ -157,7 +158,7 @@ def test_a_hop_that_cannot_get_memory_changes_nothing(monkeypatch, ask_first):
     miner = NewMoment(window=4, min_count=2)
     miner.update(PAPER[:4])
     with monkeypatch.context() as patch:
-        patch.setattr(miner_module, "Tree", no_memory)
+        patch.setattr(rebuild, "Tree", no_memory)
         with pytest.raises(MemoryError):
             miner.update([["a", "d"], ["d"] * 500, wide(3000)])
     assert (miner.size, miner.closed()) == (4, answer(abc=2, bc=4))
@@ -190,6 +191,7 @@ def test_a_copy_goes_its_own_way(duplicate):
         ({"window": 5, "min_count": 1, "min_support": 0.5}, "not both"),
         ({"window": 5, "min_count": 0}, "min_count must"),
         ({"window": 5, "min_count": 6}, "min_count must"),
+        ({"window": 5, "min_count": 1, "max_itemsets": 0}, "max_itemsets must"),
         ({"window": 5, "min_support": 0}, "min_support must"),
         ({"window": 5, "min_support": True}, "min_support must"),
         ({"window": 5, "min_support": 1.01}, "min_support must"),

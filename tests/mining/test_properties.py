@@ -9,7 +9,7 @@ import pytest
 
 import streams
 from itemstream import NewMoment
-from itemstream.mining import miner as miner_module
+from itemstream.mining import rebuild
 from oracles import brute_force
 from oracles.paper import PaperMiner
 
@@ -65,7 +65,7 @@ def test_slide_by_slide(kind, seed):
 @pytest.mark.parametrize("kind", streams.SMALL)
 @pytest.mark.parametrize("seed", range(6))
 def test_running_out_of_room_again_and_again(kind, seed, monkeypatch):
-    monkeypatch.setattr(miner_module, "_SPARE", 8)
+    monkeypatch.setattr(rebuild, "_SPARE", 8)
     chance = random.Random(seed)
     size = chance.choice(WINDOWS)
     hops = random_hops(chance, size, 60)

@@ -55,6 +55,13 @@ def test_client_properties_quoted_dotted_or_from_the_environment(load, monkeypat
     assert settings.kafka.client == expected
 
 
+def test_bins_quoted_dotted_or_from_the_environment(load, monkeypatch):
+    monkeypatch.setenv("ITEMSTREAM_INPUT__BINS", '{"Qty": [2]}')
+    monkeypatch.setenv("ITEMSTREAM_INPUT__BINS__UNIT_PRICE", "1, 2.5")
+    bins = load("[input.bins]\n'lines[].n' = [1]\norder.total = [10, 50]").input.bins
+    assert bins == {"lines[].n": (1,), "order.total": (10, 50), "Qty": (2,), "unit_price": (1, 2.5)}
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
@@ -71,7 +78,13 @@ def test_client_properties_quoted_dotted_or_from_the_environment(load, monkeypat
         ("deltas.max_delay_ms = -1", "deltas.max_delay_ms"),
         ("deltas.enabled = false", "nothing to publish"),
         ("input.format = 'xml'", "input.format"),
-        ("input.fields = ['a\"b']", "has a quote"),
+        ("input.items = ''", "no record could give an item"),
+        ("input.bins.n = [5, 5]", "numbers that rise"),
+        ("input.bins.n = [nan]", "numbers that rise"),
+        ("input.bins = [5]", "did you mean input.bins.NAME"),
+        ("input.max_depth = 100000", "input.max_depth"),
+        ("window.max_itemsets = 0", "max_itemsets must"),
+        ("registry.url = 'user:secret@host'", "url must start with http:// or https://$"),
         ("metrics.listen = '9464'", "host:port"),
         ("[window\n", "not valid TOML.*line 1"),
     ],

@@ -39,7 +39,7 @@ class World:
         self.committed = self.metadata = self.task = None
         self.chunks, self.checkpointed = {}, 0
         self.output = {topic.name: [] for topic in OUTPUTS}
-        self.size, self.count, self.items = 6, 2, "items"
+        self.size, self.count, self.items, self.budget = 6, 2, "items", 1000
 
     def send(self):
         chance = self.chance
@@ -64,7 +64,7 @@ class World:
 
     def restart(self):
         classifier = ClassifierSettings(label=self.label, block_size=7)
-        window = WindowSettings(self.size, min_count=self.count)
+        window = WindowSettings(self.size, min_count=self.count, max_itemsets=self.budget)
         settings = Settings(
             input=InputSettings(items=self.items), window=window, classifier=classifier
         )
@@ -125,6 +125,14 @@ class World:
     def change_window(self):
         self.size, self.count = self.chance.randint(3, 12), self.chance.randint(1, 3)
         self.restart()
+
+    def change_budget(self):
+        self.budget = self.chance.choice([1, 2, 4, 6, 1000])
+        self.restart()
+
+    def lower_threshold(self):
+        if (partition := self.task.state.partition).is_raised and not partition.owes_delta:
+            partition.lower_threshold()
 
     def force_reset(self):
         self.metadata = None
@@ -196,6 +204,26 @@ def test_other_settings_and_forced_resets_never_lose_what_the_window_had(label):
         check_predictions_and_dead_letters(world)
         for (before, _), (after, _) in itertools.pairwise(world.deltas()):
             assert after["size"] >= min(before["size"], after["window"])
+
+
+@both
+def test_under_any_budget_deltas_are_exact_and_only_a_new_threshold_gives_a_reset(label):
+    moves = set()
+    for seed in range(60):
+        world = World(seed, label)
+        world.count, world.budget = 1, 6
+        play(world, ["change_budget", "lower_threshold", "lower_threshold", "lose_old_input"])
+        check_deltas(world, whole=True)
+        check_predictions_and_dead_letters(world)
+        for (before, _), (after, _) in itertools.pairwise(world.deltas()):
+            moves.add(
+                (
+                    (after["min_count"] > before["min_count"])
+                    - (after["min_count"] < before["min_count"]),
+                    after["reset"],
+                )
+            )
+    assert moves == {(0, False), (1, True), (-1, True)}
 
 
 def settled(seed):

@@ -7,11 +7,21 @@ if TYPE_CHECKING:
     from itemstream.classify.acds import ACDS
     from itemstream.classify.prediction import Prediction, Rule
     from itemstream.classify.weighted import WeightedRules
+    from itemstream.mining.budget import OverBudgetError
     from itemstream.mining.delta import Delta
     from itemstream.mining.entry import Entry
     from itemstream.mining.miner import NewMoment
 
-__all__ = ["ACDS", "Delta", "Entry", "NewMoment", "Prediction", "Rule", "WeightedRules"]
+__all__ = [
+    "ACDS",
+    "Delta",
+    "Entry",
+    "NewMoment",
+    "OverBudgetError",
+    "Prediction",
+    "Rule",
+    "WeightedRules",
+]
 
 _HOMES = {
     "ACDS": "classify.acds",
@@ -21,6 +31,7 @@ _HOMES = {
     "Delta": "mining.delta",
     "Entry": "mining.entry",
     "NewMoment": "mining.miner",
+    "OverBudgetError": "mining.budget",
 }
 
 

@@ -14,13 +14,15 @@ from itemstream.errors import UsageError
 from itemstream.settings import Settings
 
 _PREFIX = "ITEMSTREAM_"
-_CLIENT = "kafka.client."
+_CLIENTS = "kafka.client.", "registry.client."
+_BINS = "input.bins."
+_TABLES = *_CLIENTS, _BINS  # their keys are the user's, and may hold dots
 _THRESHOLDS = {"window.min_support", "window.min_count"}
 _DEFAULTS: dict[str, Any] = {
     f"{section}.{key}": default
     for section, values in msgspec.structs.asdict(Settings()).items()
     for key, default in msgspec.structs.asdict(values).items()
-    if key != "client"
+    if f"{section}.{key}." not in _TABLES
 }
 
 Layer = dict[str, Any]
@@ -73,41 +75,50 @@ def _read_environment(environment: Mapping[str, str]) -> Layer:
         if not (variable.startswith(_PREFIX) and "__" in variable):
             continue
         name = variable.removeprefix(_PREFIX).lower().replace("__", ".")
-        if not _is_known(name):
+        if f"{name}." == _BINS:
+            bins = _read_json(variable, text, dict[str, Any], "object")
+            layer |= {_BINS + path: edges for path, edges in bins.items()}
+        elif not _is_known(name):
             nearest = _PREFIX + _nearest(name).upper().replace(".", "__")
             raise UsageError(f"unknown setting {variable}; did you mean {nearest}?")
-        if name.startswith(_CLIENT):
+        elif name.startswith(_CLIENTS):
             layer[name.replace("_", ".")] = text
-        elif isinstance(_DEFAULTS[name], tuple):
+        elif name.startswith(_BINS) or isinstance(_DEFAULTS[name], tuple):
             layer[name] = _read_list(variable, text)
         else:
             layer[name] = text
     return layer
 
 
-def _read_list(variable: str, text: str) -> list[str]:
-    if not text.startswith("["):
-        return [part.strip() for part in text.split(",") if part.strip()]
+def _read_list(variable: str, text: str) -> Any:
+    if text.startswith("[") and not text.startswith("[]."):
+        return _read_json(variable, text, list[Any], "list")
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _read_json(variable: str, text: str, kind: Any, what: str) -> Any:
     try:
-        return msgspec.json.decode(text, type=list[str])
-    except msgspec.DecodeError as error:
-        raise UsageError(f"{variable} is not a JSON list of strings: {error}") from None
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise UsageError(f"{variable} is not a JSON {what}: {error}") from None
 
 
 def _is_known(name: str) -> bool:
-    return name in _DEFAULTS or name.startswith(_CLIENT)
+    return name in _DEFAULTS or name.startswith(_TABLES)
 
 
 def _nearest(name: str) -> str:
-    return difflib.get_close_matches(name, list(_DEFAULTS), n=1, cutoff=0)[0]
+    return difflib.get_close_matches(
+        name, [*_DEFAULTS, *(f"{each}NAME" for each in _TABLES)], 1, 0
+    )[0]
 
 
 def _nest(layer: Layer) -> dict[str, Any]:
-    sections: dict[str, Any] = {"kafka": {"client": {}}}
+    sections: dict[str, Any] = {}
     for name, value in layer.items():
-        if name.startswith(_CLIENT):
-            sections["kafka"]["client"][name.removeprefix(_CLIENT)] = value
-        else:
-            section, key = name.split(".")
-            sections.setdefault(section, {})[key] = value
+        *tables, key = name.split(".", 2)
+        table = sections
+        for each in tables:
+            table = table.setdefault(each, {})
+        table[key] = value
     return sections

@@ -13,10 +13,10 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from itemstream.errors import RunError
-from itemstream.records.decode import Cause
+from itemstream.records.rejection import Cause
 from itemstream.settings import MetricsSettings
 
-Break = Literal["settings", "offsets", "input", "topic", "checkpoint"]
+Break = Literal["settings", "offsets", "input", "topic", "checkpoint", "budget"]
 """Why a partition cannot go on exactly as it was."""
 
 _RECENT = 1000
@@ -93,7 +93,6 @@ class ClassifierMetrics:
                 gauge.labels(*source).set(sum(recent) / len(recent))
 
     def forget(self, source: tuple[str, int]) -> None:
-        """Another worker reports on this partition from now on."""
         self._recent.pop(source, None)
         for gauge in self._gauges:
             with suppress(KeyError):
@@ -153,6 +152,23 @@ class Metrics:
         )
         for cause in get_args(Break):
             self.breaks.labels(cause)
+        self.min_count = Gauge(
+            "itemstream_min_count",
+            "The threshold of the partition's last delta, which the budget may have raised.",
+            ["topic", "partition"],
+            registry=registry,
+        )
+        self.awaiting_schemas = Gauge(
+            "itemstream_partitions_awaiting_schemas",
+            "Partitions whose next record waits for the Schema Registry.",
+            registry=registry,
+        )
+
+    def forget(self, source: tuple[str, int]) -> None:
+        """Another worker reports on this partition from now on."""
+        self.classifier.forget(source)
+        with suppress(KeyError):
+            self.min_count.remove(*source)
 
     @contextmanager
     def served(self, settings: MetricsSettings) -> Iterator[str | None]:

@@ -1,6 +1,5 @@
 """One input partition: records in, deltas out. It does no I/O and has no clock."""
 
-import functools
 from array import array
 from collections import deque
 from collections.abc import Container, Sequence
@@ -9,19 +8,19 @@ from typing import NamedTuple
 import msgspec
 
 from itemstream.messages import DeltaMessage, Removal
-from itemstream.mining.miner import NewMoment, Packed
-from itemstream.records.decode import Example, RecordError, make_decoder
+from itemstream.mining.budget import OverBudgetError
+from itemstream.mining.delta import Delta
+from itemstream.mining.miner import EMPTY, NewMoment, Packed
+from itemstream.records.decode import Decoder
+from itemstream.records.extract import Example
+from itemstream.records.rejection import RecordError, Rejection
 from itemstream.settings import Settings
-
-
-class Rejection(NamedTuple):
-    position: int  # among the records given to `accept`
-    error: RecordError
 
 
 class Intake(NamedTuple):
     rejections: list[Rejection]
     examples: dict[int, Example]  # by position, if the classifier is on
+    has_items: bool  # whether any of the records gave one
 
 
 class Extent(msgspec.Struct, frozen=True):
@@ -43,18 +42,22 @@ class SavedWindow(msgspec.Struct, frozen=True):
 
 
 class Partition:
-    """Collects accepted records, and moves the window over all of them in one hop a delta."""
+    """Collects accepted records, and moves the window over all of them in one hop a delta.
+
+    If a hop would go over the budget, `min_count` rises and the delta is a reset.
+    """
 
     def __init__(
-        self, settings: Settings, topic: str, number: int, seq: int = 0, room: int | None = None
+        self, settings: Settings, topic: str, number: int, decoder: Decoder | None = None
     ) -> None:
-        """If deltas must fit in messages, `room` is the most that an entry's items may take."""
-        self.seq = seq  # of the next delta
+        self.seq = 0  # of the next delta
+        self.min_count = settings.window.threshold()
         self.waiting = 0  # accepted records that no delta covers yet
+        self.decoder = decoder or Decoder(settings.input, settings.classifier.label)
         self._chain = settings.kafka.group, topic, number
-        self._decode = make_decoder(settings.input, settings.classifier.label, room)
         self._window = settings.window
         capacity = settings.window.size if settings.deltas.enabled else 0
+        self._miner: NewMoment | Packed = EMPTY  # it stays packed until a hop needs it
         self._entering: deque[list[str]] = deque(maxlen=capacity)
         self._offsets: deque[int] = deque(maxlen=capacity)
         self._timestamp: int | None = None
@@ -70,9 +73,9 @@ class Partition:
     def owes_delta(self) -> bool:
         return bool(self.waiting or (self._must_reset and self._offsets))
 
-    @functools.cached_property
-    def _miner(self) -> NewMoment:
-        return NewMoment(self._window.size, min_count=self._window.threshold())
+    @property
+    def is_raised(self) -> bool:
+        return self.min_count > self._window.threshold()
 
     def accept(
         self,
@@ -82,9 +85,11 @@ class Partition:
         feedback: Container[int] = (),
     ) -> Intake:
         """Take records in offset order. Those at the positions in `feedback` are examples alone."""
-        rejections, examples = intake = Intake([], {})
-        decode, enter, note = self._decode, self._entering.append, self._offsets.append
+        rejections: list[Rejection] = []
+        examples: dict[int, Example] = {}
+        decode, enter, note = self.decoder.decode, self._entering.append, self._offsets.append
         entered = newest = 0
+        some_items: list[str] = []
         for position, value in enumerate(values):
             try:
                 items, example = decode(value)
@@ -95,28 +100,28 @@ class Partition:
                 elif example and example.label is None:
                     raise RecordError("bad-label", "the record is feedback, but has no label")
             except RecordError as error:
-                rejections.append(Rejection(position, error.with_traceback(None)))
+                # A copy, since the original keeps alive all that was parsed.
+                rejections.append(Rejection(position, RecordError(error.cause, str(error))))
             else:
+                some_items = some_items or items
                 if example:
                     examples[position] = example
         if self._offsets and entered:
             self._timestamp = timestamps[newest] if timestamps else None
             self.waiting += entered
-        return intake
+        return Intake(rejections, examples, bool(some_items))
 
     def save(self) -> SavedWindow | None:
         """The window, which must owe no delta. None if it is empty."""
         if not self._offsets:
             return None
         offsets = array("q", self._offsets).tobytes()
-        return SavedWindow(self._window.size, self._miner.pack(), offsets, self._timestamp)
+        return SavedWindow(self._window.size, self._packed(), offsets, self._timestamp)
 
     def load(self, saved: SavedWindow) -> None:
         """Start from a saved window, whatever its size and threshold were."""
         if self._offsets.maxlen:
-            self._miner = NewMoment.unpack(
-                saved.transactions, self._window.size, self._window.threshold()
-            )
+            self._miner = saved.transactions
             self._offsets.extend(memoryview(saved.offsets).cast("q"))
             self._timestamp = saved.timestamp
 
@@ -129,15 +134,39 @@ class Partition:
     def force_reset(self) -> None:
         self._must_reset = True
 
-    def resume(self) -> None:
+    def resume(self, min_count: int) -> None:
         """Go on from a delta that is already published, and that covers all records so far."""
-        self._miner.update(self._take_entering())
-        self._must_reset = False
+        self.min_count = min_count
+        self.hop()
+        self._must_reset = self.min_count != min_count
+
+    def lower_threshold(self) -> None:
+        """Take a raised `min_count` back down, if the window as of the last hop allows it."""
+        miner, least = self._miner, self._window.threshold()
+        if isinstance(miner, NewMoment) and (lower := miner.lower_count(least)):
+            self._miner, self.min_count, self._must_reset = miner.pack(), lower, True
 
     def next_delta(self) -> DeltaMessage:
-        """Hop, and describe the net change: as a reset if there is no delta to go on from."""
-        miner = self._miner
-        delta = miner.update(self._take_entering())
+        return self.describe(self.hop())
+
+    def hop(self) -> Delta | None:
+        """Move the window over the waiting records. None if its answer had to be made anew."""
+        entering = list(self._entering)
+        self._entering.clear()
+        self.waiting = 0
+        if isinstance(self._miner, NewMoment):
+            try:
+                return self._miner.update(entering)
+            except OverBudgetError as error:
+                self._miner, self.min_count = self._miner.pack(), error.min_count
+        size, budget = self._window.size, self._window.max_itemsets
+        self._miner = NewMoment.unpack(self._miner, size, self.min_count, budget, entering)
+        self.min_count, self._must_reset = self._miner.min_count, True
+        return None
+
+    def describe(self, delta: Delta | None) -> DeltaMessage:
+        """The message for the last hop: a reset, if there is no delta to go on from."""
+        assert isinstance(self._miner, NewMoment)
         group, topic, number = self._chain
         message = DeltaMessage(
             group=group,
@@ -147,12 +176,12 @@ class Partition:
             reset=self._must_reset,
             offset=self._offsets[-1] if self._offsets else None,
             timestamp=self._timestamp,
-            window=miner.window,
+            window=self._window.size,
             size=len(self._offsets),
-            min_count=miner.min_count,
+            min_count=self.min_count,
         )
-        if self._must_reset:
-            message.added = miner.entries()
+        if delta is None or self._must_reset:
+            message.added = self._miner.entries()
         else:
             message.added, message.changed = delta.added, delta.changed
             message.removed = [Removal(entry.items, entry.reason) for entry in delta.removed]
@@ -160,8 +189,5 @@ class Partition:
         self._must_reset = False
         return message
 
-    def _take_entering(self) -> list[list[str]]:
-        entering = list(self._entering)
-        self._entering.clear()
-        self.waiting = 0
-        return entering
+    def _packed(self) -> Packed:
+        return self._miner.pack() if isinstance(self._miner, NewMoment) else self._miner

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from itemstream.classify.model import RuleModel
 from itemstream.messages import PredictionMessage
-from itemstream.records.decode import Example
+from itemstream.records.extract import Example
 
 Examples = dict[int, Example]
 """By position among a batch of records."""

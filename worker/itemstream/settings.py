@@ -1,5 +1,7 @@
 """Every setting, with its default and what makes it valid. See docs/settings.md."""
 
+import itertools
+import math
 import re
 from typing import Annotated, Literal
 
@@ -7,12 +9,17 @@ import msgspec
 from msgspec import Meta, field
 
 from itemstream.classify.options import Method, Options
-from itemstream.mining.threshold import resolve_min_count
+from itemstream.mining.threshold import DEFAULT_MAX_ITEMSETS, check_max_itemsets, resolve_min_count
+from itemstream.spelling import Scalar, spell
 
 DEFAULT_MIN_SUPPORT = 0.01
 
+ALL_FIELDS = "*"
+"""Among the fields, it stands for every path that has plain values."""
+
 Text = Annotated[str, Meta(min_length=1)]
-Format = Literal["json", "text"]
+Format = Literal["json", "text", "avro", "protobuf"]
+Properties = dict[str, Scalar]
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -23,36 +30,64 @@ class KafkaSettings(Section, frozen=True):
     bootstrap_servers: Text = "localhost:9092"
     group: Text = "itemstream"
     topics: Annotated[tuple[str, ...], Meta(min_length=1)] = ("transactions",)
-    client: dict[str, str | bool | int | float] = field(default_factory=dict)
+    client: Properties = field(default_factory=dict)
 
 
 class InputSettings(Section, frozen=True):
     format: Format = "json"
-    items: Text = "items"
+    items: str = "items"
     fields: tuple[Text, ...] = ()
+    bins: dict[Text, tuple[int | float, ...]] = field(default_factory=dict)
+    exclude: tuple[Scalar, ...] = ()
+    delimiter: str = ""
     id: str = "id"
     dead_letter_topic: str = "itemstream-dead-letters"
+    max_record_bytes: Annotated[int, Meta(ge=1, le=2**30)] = 4 * 2**20
+    max_depth: Annotated[int, Meta(ge=1, le=300)] = 100  # parsers recurse once or twice a level
+    max_items: Annotated[int, Meta(ge=1)] = 10_000
+    max_item_length: Annotated[int, Meta(ge=1)] = 4096
 
     def __post_init__(self) -> None:
-        for path in (self.items, self.id, *self.fields):
-            _check_path(path)
-        if self.fields and self.format != "json":
-            raise ValueError(f"{self.format} records have no fields to take items from")
+        if (self.fields or self.bins) and self.format == "text":
+            raise ValueError("text records have no fields to take items from")
+        if not (self.items or self.fields or self.bins or self.format == "text"):
+            raise ValueError("with no path to items and no fields, no record could give an item")
+        for path, edges in self.bins.items():
+            bounded = (-math.inf, *edges, math.inf)
+            if not edges or not all(low < high for low, high in itertools.pairwise(bounded)):
+                raise ValueError(f"the bins of {path!r} must be numbers that rise, as in [10, 50]")
 
     def fields_beside(self, label: str | None) -> list[str]:
         """The fields that give items. Where there is a label, it and the id never do."""
-        return [
-            path for path in dict.fromkeys(self.fields) if not label or path not in (label, self.id)
-        ]
+        paths = dict.fromkeys([*self.fields, *self.bins])
+        return [path for path in paths if not label or path not in (label, self.id)]
+
+    def excluded(self) -> frozenset[str]:
+        return frozenset(map(spell, self.exclude))
+
+    def limits(self) -> tuple[int, int, int, int]:
+        return self.max_record_bytes, self.max_depth, self.max_items, self.max_item_length
+
+
+class RegistrySettings(Section, frozen=True):
+    url: str = ""
+    client: Properties = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # The message must not repeat the address, which may hold a password.
+        if self.url and not all(re.match(r" *https?://[^/]", url) for url in self.url.split(",")):
+            raise ValueError("url must start with http:// or https://")
 
 
 class WindowSettings(Section, frozen=True):
     size: int = 10_000
     min_support: float | None = None
     min_count: int | None = None
+    max_itemsets: int = DEFAULT_MAX_ITEMSETS
 
     def __post_init__(self) -> None:
         self.threshold()
+        check_max_itemsets(self.max_itemsets)
 
     def threshold(self) -> int:
         """The count from which an itemset is frequent."""
@@ -102,6 +137,7 @@ class MetricsSettings(Section, frozen=True):
 class Settings(Section, frozen=True):
     kafka: KafkaSettings = field(default_factory=KafkaSettings)
     input: InputSettings = field(default_factory=InputSettings)
+    registry: RegistrySettings = field(default_factory=RegistrySettings)
     window: WindowSettings = field(default_factory=WindowSettings)
     deltas: DeltaSettings = field(default_factory=DeltaSettings)
     state: StateSettings = field(default_factory=StateSettings)
@@ -132,18 +168,21 @@ class Settings(Section, frozen=True):
             self.state.topic or re.sub(r"[^A-Za-z0-9._-]", "_", self.kafka.group)[:200] + "-state"
         )
 
-    def check_for_records(self) -> None:
-        """Check what matters where the label is a path into records, and not a table's column."""
+    def check_for_topics(self) -> None:
+        """Check what matters to the worker alone, since a file has a format of its own."""
+        form = self.input.format
+        if form in ("avro", "protobuf") and not self.registry.url:
+            raise ValueError(f"{form} records need registry.url")
+        if form == "text" and self.registry.url:
+            raise ValueError("text records have no schemas; remove registry.url")
+        self.check_label()
+
+    def check_label(self) -> None:
         if not (label := self.classifier.label):
             return
-        _check_path(label)
-        if self.input.format != "json":
-            raise ValueError(f"{self.input.format} records have no path to take a label from")
+        if self.input.format == "text":
+            raise ValueError("text records have no path to take a label from")
         if label == self.input.items:
             raise ValueError(f"{label!r} cannot be both classifier.label and input.items")
-        self.classifier.check_kinds(self.input.fields_beside(label), "input.fields")
-
-
-def _check_path(path: str) -> None:
-    if re.search(r'["\\\x00-\x1f]', path):
-        raise ValueError(f"the path {path!r} has a quote, backslash or control character")
+        if ALL_FIELDS not in self.input.fields:
+            self.classifier.check_kinds(self.input.fields_beside(label), "input.fields")

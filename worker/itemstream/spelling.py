@@ -1,11 +1,14 @@
 """How a value is written as text, so that equal values are one item or one label."""
 
 import decimal
+import re
 
 MAX_EXPONENT = 400
 """Numbers are written out in full, so 1e999999999 must not be. Every double is within this."""
 
 Scalar = str | int | float | bool
+
+_is_decimal = re.compile(r"-?(0|[1-9][0-9]{0,99})\.[0-9]{1,99}").fullmatch
 
 
 def spell(value: Scalar) -> str:
@@ -20,6 +23,10 @@ def spell_number(literal: str) -> str:
         literal = _without_exponent(literal)
     text = literal.rstrip("0").rstrip(".") if "." in literal else literal
     return "0" if text == "-0" else text
+
+
+def spell_if_decimal(text: str) -> str:
+    return spell_number(text) if _is_decimal(text) else text
 
 
 def _without_exponent(literal: str) -> str:

@@ -9,6 +9,7 @@ from typing import NoReturn, get_args
 from itemstream.classify.options import Method, Support
 from itemstream.config import load_settings
 from itemstream.errors import UsageError
+from itemstream.files.layout import FileFormat, Meaning
 from itemstream.settings import Settings
 
 
@@ -36,13 +37,14 @@ def make_parser() -> argparse.ArgumentParser:
 
 def settings_from(options: argparse.Namespace) -> Settings:
     flags = {name: value for name, value in vars(options).items() if "." in name}
-    return load_settings(options.config, flags)
+    return load_settings(options.config, flags | dict(vars(options).get("bins") or ()))
 
 
 def _run_flags(parser: argparse.ArgumentParser) -> None:
     _kafka_flags(parser, "an input topic; may be repeated")
     parser.add_argument("--group", dest="kafka.group", metavar="NAME", help="the consumer group")
-    _window_flags(parser)
+    _record_flags(parser)
+    _mining_flags(parser)
     _classifier_flags(
         parser, "the path to a record's label, which turns predictions on", "(default: ac-ds)"
     )
@@ -60,7 +62,8 @@ def _demo_flags(parser: argparse.ArgumentParser) -> None:
 def _replay_flags(parser: argparse.ArgumentParser) -> None:
     _file_flags(parser)
     _config_flag(parser)
-    _window_flags(parser)
+    _record_flags(parser)
+    _mining_flags(parser)
     parser.add_argument(
         "--every",
         type=_at_least(1),
@@ -74,29 +77,14 @@ def _replay_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _evaluate_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help=".csv, .tsv, .jsonl, or - for standard input")
-    parser.add_argument(
-        "--format",
-        choices=("csv", "json"),
-        help="(default: json for .jsonl or a first line that starts with {, else csv)",
-    )
-    parser.add_argument("--as", choices=("table",), help="what a CSV is, as --label already says")
+    _file_flags(parser)
+    _record_flags(parser)
     _config_flag(parser)
     _classifier_flags(parser, "the column or path to predict", "(default: both, side by side)")
     parser.add_argument("--id", dest="input.id", metavar="NAME", help="no feature (default: id)")
     for flag, name, meaning in (
-        (
-            "--field",
-            "input.fields",
-            "a feature (default: a JSON record's items if it has any, else all fields)",
-        ),
         ("--numeric", "classifier.numeric", "a field of numbers, whatever it seems"),
         ("--nominal", "classifier.nominal", "a field of categories, whatever it seems"),
-        (
-            "--missing",
-            "missing",
-            "a cell that stands for no value (default: NA, null, ? and others)",
-        ),
     ):
         parser.add_argument(
             flag, dest=name, action="append", metavar="NAME", help=f"{meaning}; may be repeated"
@@ -153,6 +141,10 @@ def _generate_flags(parser: argparse.ArgumentParser) -> None:
 def _produce_flags(parser: argparse.ArgumentParser) -> None:
     _file_flags(parser)
     _kafka_flags(parser, "the topic, which is created if missing")
+    _record_flags(parser)
+    parser.add_argument(
+        "--label", dest="classifier.label", metavar="NAME", help="a column to send as the label"
+    )
     parser.add_argument(
         "--partitions",
         type=_at_least(1),
@@ -183,21 +175,93 @@ def _kafka_flags(parser: argparse.ArgumentParser, topic_help: str) -> None:
 
 
 def _file_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help=".dat, .txt, .jsonl, or - for standard input")
     parser.add_argument(
-        "--format",
-        choices=("text", "json"),
-        help="what each line is (default: by the suffix, or without one, by the first line)",
+        "file", metavar="FILE", help=".dat, .txt, .jsonl, .csv, .tsv, any with .gz, or - for input"
+    )
+    add = parser.add_argument_group("the file").add_argument
+    add("--format", choices=get_args(FileFormat), help="(default: by the name, or the first line)")
+    add(
+        "--as",
+        dest="meaning",
+        choices=get_args(Meaning),
+        help="a CSV's rows are lists of items, or have a header and give column=value",
+    )
+    add(
+        "--group-by",
+        action="append",
+        metavar="COLUMN",
+        help="a CSV has a row for each item sold, and this names its order; may be repeated",
+    )
+    add("--item", metavar="COLUMN", help="and this its item")
+    add("--separator", type=_separator, metavar="C", help="between cells (default: detected)")
+    add("--skip", type=_at_least(0), metavar="N", help="lines of titles (default: detected)")
+    add(
+        "--missing",
+        action="append",
+        metavar="TEXT",
+        help="a cell that stands for no value (default: NA, null, ? and others); may be repeated",
     )
 
 
-def _window_flags(parser: argparse.ArgumentParser) -> None:
+def _record_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the records").add_argument
+    add("--items", dest="input.items", metavar="PATH", help="a list, or one like lines[].sku")
+    add(
+        "--field",
+        dest="input.fields",
+        action="append",
+        metavar="PATH",
+        help="a path or column that gives path=value, or * for all; may be repeated",
+    )
+    add(
+        "--delimiter",
+        dest="input.delimiter",
+        type=_with_tabs,
+        metavar="TEXT",
+        help="between the items of a line or a string (default: white space, in lines only)",
+    )
+    add(
+        "--exclude",
+        dest="input.exclude",
+        action="append",
+        metavar="ITEM",
+        help="an item to leave out; may be repeated",
+    )
+    add(
+        "--bins",
+        type=_bins,
+        action="append",
+        metavar="PATH=A,B",
+        help="a numeric field, and the edges of its bins; may be repeated",
+    )
+
+
+def _mining_flags(parser: argparse.ArgumentParser) -> None:
     for flag, name, kind, metavar, meaning in (
         ("--window", "size", int, "N", "transactions in the window (default: 10000)"),
         ("--min-support", "min_support", float, "S", "threshold as a share (default: 0.01)"),
         ("--min-count", "min_count", int, "C", "threshold as a count"),
+        ("--max-itemsets", "max_itemsets", int, "M", "the budget (default: 1000000)"),
     ):
         parser.add_argument(flag, dest=f"window.{name}", type=kind, metavar=metavar, help=meaning)
+
+
+def _with_tabs(text: str) -> str:
+    """A tab is hard to type in a shell."""
+    return "\t" if text in ("tab", r"\t") else text
+
+
+def _separator(text: str) -> str:
+    if len(mark := _with_tabs(text)) != 1 or mark in '"\r\n ':
+        raise argparse.ArgumentTypeError("must be tab, or one character but a quote or a space")
+    return mark
+
+
+def _bins(text: str) -> tuple[str, list[str]]:
+    path, _, edges = text.rpartition("=")
+    if not path:
+        raise argparse.ArgumentTypeError(f"must be like amount=10,50, not {text!r}")
+    return f"input.bins.{path}", [edge.strip() for edge in edges.split(",")]
 
 
 def _at_least(least: float) -> Callable[[str], float]:

@@ -1,26 +1,23 @@
 """`itemstream evaluate`."""
 
 import argparse
-import contextlib
-import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import get_args
 
 import msgspec
 from msgspec.structs import replace
-from rich.console import Console
-from rich.progress import Progress
 
 from itemstream.classify.methods import compile_kernels, make_model
 from itemstream.classify.options import Method
 from itemstream.classify.scores import Scores
 from itemstream.cli.arguments import settings_from
-from itemstream.cli.labelled import Labelled, read_labelled
+from itemstream.cli.labelled import Labelled
+from itemstream.cli.reading import layout_from, progress
 from itemstream.errors import UsageError
-from itemstream.records.decode import Example
-from itemstream.records.files import open_bytes
+from itemstream.files.reader import open_records
+from itemstream.records.extract import Example
 from itemstream.settings import ClassifierSettings
 from itemstream.view.evaluation import Evaluation, Result, show_evaluation
 
@@ -56,13 +53,19 @@ def main(options: argparse.Namespace) -> None:
     settings = settings_from(options)
     method = settings.classifier.method
     methods = [method] if vars(options)["classifier.method"] else get_args(Method)
-    with open_bytes(options.file) as stream, _progress(stream.fileno()) as show_progress:
-        file = read_labelled(options, stream, settings)
-        trials = {each: _Trial(each, file.classifier) for each in methods}
-        rows, rejected = _feed(file, list(trials.values()), show_progress)
-    chosen, label = trials[method], file.classifier.label
-    if rejected and not rows:
-        raise UsageError(f"none of the {rejected:,} record(s) in {file.name} could be read")
+    if not (label := settings.classifier.label):
+        raise UsageError("say which column to predict, with --label")
+    if options.meaning == "baskets":
+        raise UsageError("a row of items has no label; give a table, orders or JSON Lines")
+    with open_records(
+        options.file, layout_from(options)._replace(labelled=True), settings
+    ) as opened:
+        file = Labelled(opened)
+        with progress(opened.source, "Predicting") as show_progress:
+            trials = {each: _Trial(each, file.classifier) for each in methods}
+            _feed(file, list(trials.values()), show_progress)
+    chosen, rejected = trials[method], file.tally.rejected
+    rows = file.tally.records - rejected
     if not chosen.model.learned:
         raise UsageError(f"none of the {rows:,} row(s) read from {file.name} has a {label!r}")
     if not chosen.scores.count:
@@ -87,14 +90,10 @@ def main(options: argparse.Namespace) -> None:
         show_evaluation(evaluation)
 
 
-def _feed(
-    file: Labelled, trials: list[_Trial], show_progress: Callable[[], None]
-) -> tuple[int, int]:
-    """Give the trials every labelled row, and return how many rows were read and rejected."""
-    rows, rejected, seen = 0, 0, set[str]()
-    for batch in file.batches:
-        examples = list(filter(None, batch))
-        rows, rejected = rows + len(examples), rejected + len(batch) - len(examples)
+def _feed(file: Labelled, trials: list[_Trial], show_progress: Callable[[], None]) -> None:
+    """Give the trials every labelled row."""
+    seen = set[str]()
+    for examples in file:
         labels = [example.label for example in examples if example.label]
         seen.update(labels)
         if len(seen) > _MOST_LABELS:
@@ -104,13 +103,3 @@ def _feed(
         for trial in trials:
             trial.take([example for example in examples if example.label], labels)
         show_progress()
-    return rows, rejected
-
-
-@contextlib.contextmanager
-def _progress(descriptor: int) -> Iterator[Callable[[], None]]:
-    console, size = Console(stderr=True), os.fstat(descriptor).st_size
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("Predicting", total=size or None)
-        # A pipe has neither a size nor a position.
-        yield lambda: progress.update(bar, completed=size and os.lseek(descriptor, 0, os.SEEK_CUR))

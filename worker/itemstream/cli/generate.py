@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from itemstream.errors import UsageError
-from itemstream.records.files import FORMATS
+from itemstream.files.layout import FORMATS
 from itemstream.traffic.quest import Quest, quest_baskets
 
 _MAX_LENGTH = 10_000

@@ -4,35 +4,60 @@ import argparse
 import itertools
 import sys
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
+from msgspec.structs import replace
 
 from itemstream.cli.arguments import settings_from
+from itemstream.cli.reading import layout_from, progress
 from itemstream.errors import RunError, UsageError
+from itemstream.files.reader import RecordFile, open_records
 from itemstream.kafka.clients import plain_producer, send
 from itemstream.kafka.topics import Cluster
-from itemstream.records.decode import RecordError, decode_text
-from itemstream.records.files import RecordFile, open_records
+from itemstream.records import limits
+from itemstream.records.decode import Decoder, as_text
+from itemstream.records.delimited import join, split
+from itemstream.records.paths import place
+from itemstream.records.rejection import RecordError
 from itemstream.settings import InputSettings
+
+Convert = Callable[[bytes], bytes]
 
 
 def main(options: argparse.Namespace) -> None:
     settings = settings_from(options)
     if len(settings.kafka.topics) > 1:
         raise UsageError("there are several input topics; choose one with --topic")
-    with open_records(options.file, options.format) as file:
-        if file.format == "json" and settings.input.format == "text":
-            raise UsageError(f"{file.name} holds JSON, but input.format says the topic holds text")
+    with open_records(options.file, layout_from(options), settings) as file:
+        convert = _converter(file, settings.input)
         topic = Cluster(settings.kafka).ensure(settings.kafka.topics[0], options.partitions)
         if (options.partition or 0) >= topic.partitions:
             raise UsageError(f"topic {topic.name} has no partition {options.partition}")
         chosen = range(topic.partitions) if options.partition is None else [options.partition]
         sender = _Sender(plain_producer(settings.kafka, topic.max_bytes), topic.name, options.rate)
-        sender.send_file(file, settings.input, itertools.cycle(chosen))
+        with progress(file.source, "Sending") as show_progress:
+            sender.send_file(file, convert, itertools.cycle(chosen), show_progress)
     print(f"Sent {sender.sent:,} records to {topic.name}.", file=sys.stderr)
+
+
+def _converter(file: RecordFile, topic: InputSettings) -> Convert:
+    """From a record of the file to one in the topic's format."""
+    match file.format, topic.format:
+        case "text", "json":
+            return lambda line: msgspec.json.encode(
+                place(topic.items, split(as_text(line), topic.delimiter))
+            )
+        case "csv", "text":
+            decode = Decoder(replace(file.settings.input, exclude=())).decode
+            return lambda record: join(decode(record)[0], topic.delimiter).encode()
+        case ("json" | "csv", "json") | ("text", "text"):
+            return bytes
+    raise UsageError(
+        f"cannot send {file.format} from {file.source.name} to a topic whose input.format is "
+        f"{topic.format}"
+    )
 
 
 class _Sender:
@@ -42,19 +67,30 @@ class _Sender:
         self._started = time.monotonic()
         self._failed = False
 
-    def send_file(self, file: RecordFile, form: InputSettings, partitions: Iterator[int]) -> None:
+    def send_file(
+        self,
+        file: RecordFile,
+        convert: Convert,
+        partitions: Iterator[int],
+        show_progress: Callable[[], None],
+    ) -> None:
         """Send the records in order. A bad line stops it, after all before it are delivered."""
-        wrap = file.format == "text" and form.format == "json"
+        source = file.source
         try:
-            for numbers, values in file:
+            for numbers, values in file.batches:
                 for line, value in zip(numbers, values, strict=True):  # noqa: B007
-                    self._send(_as_json(value, form.items) if wrap else value, next(partitions))
+                    if len(value) > source.max_bytes:
+                        raise limits.too_large(file.settings.input)
+                    self._send(convert(value), next(partitions))
                 self._producer.poll(0)
+                show_progress()
         except RecordError as error:
-            raise UsageError(f"{file.name}, line {line}: {error}; {self._so_far()}") from None
+            raise source.error(line, f"{error}; {self._so_far()}") from None
+        except UsageError as error:
+            raise UsageError(f"{error}; {self._so_far()}") from None
         except KafkaException as error:
             reason = error.args[0].str()
-            raise RunError(f"{file.name}, line {line}: {reason}; {self._so_far()}") from None
+            raise RunError(f"{source.name}, line {line}: {reason}; {self._so_far()}") from None
         finally:
             self._producer.flush()
 
@@ -71,11 +107,4 @@ class _Sender:
             raise RunError(f"not every record reached {self._topic}: {error.str()}")
 
     def _so_far(self) -> str:
-        return f"the {self.sent:,} record(s) before it were sent"
-
-
-def _as_json(line: bytes, path: str) -> bytes:
-    record: Any = decode_text(line)
-    for key in reversed(path.split(".")):
-        record = {key: record}
-    return msgspec.json.encode(record)
+        return f"the first {self.sent:,} record(s) were sent"

@@ -1,30 +1,86 @@
-"""What the commands that run the worker's pipeline over a file share."""
+"""What the commands that read a file share: its flags, its bad records, and a progress bar."""
 
+import argparse
+import contextlib
 import sys
-
-from msgspec.structs import replace
+from collections.abc import Callable, Iterator, Sequence
 
 from itemstream.errors import UsageError
-from itemstream.records.decode import RecordError
-from itemstream.records.files import RecordFile
-from itemstream.settings import Settings
+from itemstream.files.layout import MISSING, Layout
+from itemstream.files.reader import RecordFile
+from itemstream.files.source import Source
+from itemstream.records.decode import Decoder
+from itemstream.records.drought import Drought
+from itemstream.records.rejection import Rejection
+
+_NAMED_RECORDS = 100
 
 
-def settings_for(file: RecordFile, settings: Settings) -> Settings:
-    """The settings with the file's format in place of the topics', and with deltas on."""
-    try:
-        reading = replace(settings.input, format=file.format)
-        deltas = replace(settings.deltas, enabled=True)
-        settings = replace(settings, input=reading, deltas=deltas)
-        if file.format == "json":
-            settings.check_for_records()
-    except ValueError as error:
-        raise UsageError(f"{file.name}: {error}") from None
-    return settings
+def layout_from(options: argparse.Namespace) -> Layout:
+    return Layout(
+        format=options.format,
+        meaning=options.meaning,
+        group_by=options.group_by or (),
+        item=options.item,
+        separator=options.separator,
+        skip=options.skip,
+        missing=options.missing or MISSING,
+    )
 
 
-def reject(file: RecordFile, line: int, error: RecordError) -> None:
-    """Skip a JSON record, as the worker would. In text, only the encoding can be at fault."""
-    if file.format == "text":
-        raise UsageError(f"{file.name}, line {line}: {error}")
-    print(f"itemstream: {file.name}, line {line} skipped: {error}", file=sys.stderr)
+class Tally:
+    """Skips the records that the worker would reject, and says so on standard error."""
+
+    def __init__(self, file: RecordFile, decoder: Decoder) -> None:
+        self.records = self.rejected = 0
+        self._file = file
+        self._drought: Drought | None = Drought(decoder)  # until there is an item
+
+    def add(
+        self,
+        numbers: Sequence[int],
+        values: Sequence[bytes],
+        rejections: list[Rejection],
+        has_items: bool,
+    ) -> None:
+        self.records += len(values)
+        for position, error in rejections:
+            # Text is malformed only by its encoding or its quotes, and those are the whole file's.
+            if self._file.format == "text" and error.cause == "malformed":
+                raise self._file.source.error(numbers[position], str(error))
+            self.rejected += 1
+            if self.rejected <= _NAMED_RECORDS:
+                _say(f"{self._file.source.name}, line {numbers[position]} skipped: {error}")
+        if has_items:
+            self._drought = None
+        elif self._drought:
+            self._drought.add(values, (error for _, error in rejections))
+
+    def finish(self) -> None:
+        """Raises UsageError if every record was rejected."""
+        these = f"{self.records:,} record(s) in {self._file.source.name}"
+        if self._drought and self.records:
+            if self.rejected == self.records:
+                raise UsageError(f"none of the {these} could be read: {self._drought.explain()}")
+            _say(f"none of the {these} gave an item: {self._drought.explain()}")
+        elif self.rejected > _NAMED_RECORDS:
+            _say(f"{self.rejected:,} of the {these} were skipped")
+
+
+@contextlib.contextmanager
+def progress(source: Source, doing: str, *, wanted: bool = True) -> Iterator[Callable[[], None]]:
+    """Gives a function that updates the bar, which shows only if standard error is a terminal."""
+    if not (wanted and sys.stderr.isatty()):
+        yield lambda: None
+        return
+    # Imported here to spare other runs the time.
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+        bar = display.add_task(doing, total=source.total_bytes)
+        yield lambda: display.update(bar, completed=source.bytes_read)
+
+
+def _say(text: str) -> None:
+    print(f"itemstream: {text}", file=sys.stderr)

@@ -1,78 +1,121 @@
 """`itemstream replay`."""
 
 import argparse
+import os
+import stat
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
 
 from itemstream.cli.arguments import settings_from
-from itemstream.cli.reading import reject, settings_for
+from itemstream.cli.reading import Tally, layout_from, progress
 from itemstream.errors import UsageError
+from itemstream.files.reader import RecordFile, open_records
 from itemstream.messages import DeltaMessage
 from itemstream.partition import Partition
-from itemstream.records.files import RecordFile, open_records
 
 _TABLE_ROWS = 20
+_LOOK_AHEAD_SECONDS = 3
 
 
 def main(options: argparse.Namespace) -> None:
     settings = settings_from(options)
-    with open_records(options.file, options.format) as file:
-        settings = settings_for(file, settings)
-        partition = Partition(settings, settings.kafka.topics[0], 0)
-        if sys.stdout.isatty():
-            _show_last_window(file, partition)
-        else:
-            _print_deltas(file, partition, sys.maxsize if options.final else options.every)
+    settings = replace(settings, deltas=replace(settings.deltas, enabled=True))
+    on_terminal = sys.stdout.isatty()
+    every = sys.maxsize if options.final or on_terminal else options.every
+    # A bar would garble what the reader of a pipe prints meanwhile.
+    wants_bar = every == sys.maxsize or stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
+    with open_records(options.file, layout_from(options), settings) as file:
+        if file.format == "text" and (settings.input.fields or settings.input.bins):
+            raise UsageError(f"{file.source.name} is text, which has no fields to take items from")
+        with progress(file.source, "Mining", wanted=wants_bar) as show_progress:
+            replay = _Replay(file, show_progress)
+            for delta in replay.deltas(every):
+                if not on_terminal:
+                    sys.stdout.buffer.write(delta.encode() + b"\n")
+    if on_terminal:
+        _show(delta, replay.tally.records - replay.tally.rejected)
 
 
-def _print_deltas(file: RecordFile, partition: Partition, every: int) -> None:
-    def write(delta: DeltaMessage) -> None:
-        sys.stdout.buffer.write(delta.encode() + b"\n")
+class _Replay:
+    def __init__(self, file: RecordFile, show_progress: Callable[[], None]) -> None:
+        self._file, self._show_progress = file, show_progress
+        self._partition = Partition(file.settings, file.settings.kafka.topics[0], 0)
+        self.tally = Tally(file, self._partition.decoder)
+        self._every = self._line = 0
+        self._steps = self._feed()
 
-    for batch_done in _feed(file, partition, every):
-        if partition.waiting == every:
-            write(partition.next_delta())
-        if batch_done:
+    def deltas(self, every: int) -> Iterator[DeltaMessage]:
+        """One for each so many transactions and one for the rest, but at least one."""
+        partition, self._every = self._partition, every
+        for _ in self._steps:
+            if partition.waiting == every:
+                yield self._next_delta()
+        self.tally.finish()
+        if partition.waiting or not partition.seq:
+            yield self._next_delta()
+
+    def _feed(self) -> Iterator[None]:
+        """Give the partition the file's records, and pause before too many of them wait."""
+        partition, tally = self._partition, self.tally
+        for numbers, values in self._file.batches:
+            start = 0
+            while start < len(values):
+                stop = min(start + self._every - partition.waiting, len(values))
+                step, offsets = (
+                    values[start:stop],
+                    range(tally.records, tally.records + stop - start),
+                )
+                rejections, _, has_items = partition.accept(step, offsets, None)
+                tally.add(numbers[start:stop], step, rejections, has_items)
+                start, self._line = stop, numbers[stop - 1]
+                yield
+            self._show_progress()
             sys.stdout.buffer.flush()  # the next read may wait for a live source
-    if partition.waiting or not partition.seq:
-        write(partition.next_delta())
+
+    def _next_delta(self) -> DeltaMessage:
+        delta = self._partition.hop()
+        if self._partition.is_raised:
+            raise self._refusal()
+        return self._partition.describe(delta)
+
+    def _refusal(self) -> UsageError:
+        source, window, line = self._file.source, self._file.settings.window, self._line
+        has_seen_all = bool(source.total_bytes) and self._look_ahead()
+        remedy = "no threshold fits, so raise --max-itemsets"
+        if (fitting := self._partition.min_count) <= window.size:
+            reach = "" if has_seen_all else f" as far as line {self._line}"
+            remedy = f"--min-count {fitting} fits{reach}"
+        return source.error(
+            line,
+            f"at a count of {window.threshold()}, the window takes more than the budget of "
+            f"{window.max_itemsets:,} closed itemsets (--max-itemsets); {remedy}",
+        )
+
+    def _look_ahead(self) -> bool:
+        """Let the threshold rise to fit later windows too. True if that reaches the file's end."""
+        partition, self._every = self._partition, self._file.settings.window.size
+        deadline = time.monotonic() + _LOOK_AHEAD_SECONDS
+        for _ in self._steps:
+            if partition.waiting == self._every or time.monotonic() > deadline:
+                partition.hop()
+                if time.monotonic() > deadline:
+                    return False
+        partition.hop()
+        return True
 
 
-def _show_last_window(file: RecordFile, partition: Partition) -> None:
+def _show(last: DeltaMessage, transactions: int) -> None:
     # Imported here to spare piped runs the time.
-    from rich.progress import Progress
+    from rich.console import Console
 
     from itemstream.view.table import itemset_table
 
-    with Progress(transient=True) as progress:
-        bar = progress.add_task("Reading", total=file.total_bytes)
-        for _ in _feed(file, partition, sys.maxsize):
-            progress.update(bar, completed=file.bytes_read)
-        progress.update(bar, description="Mining")
-        transactions, last = partition.waiting, partition.next_delta()
     counts = {entry.items: entry.count for entry in last.added}
-    progress.console.print(
+    Console().print(
         itemset_table(counts, last.size, _TABLE_ROWS),
         f"{len(counts):,} closed itemsets occur at least {last.min_count:,} times in the last "
         f"{last.size:,} of {transactions:,} transactions.\nPipe the output to get all, as JSON.",
     )
-
-
-def _feed(file: RecordFile, partition: Partition, every: int) -> Iterator[bool]:
-    """Give a partition the file's records, never leaving more than `every` of them waiting.
-
-    Pauses after each step, and says whether that was the last of what has been read so far.
-    """
-    offset = rejected = 0
-    for numbers, values in file:
-        start = 0
-        while start < len(values):
-            step = values[start : start + min(every - partition.waiting, len(values))]
-            offsets = range(offset, offset + len(step))
-            for position, error in partition.accept(step, offsets, None).rejections:
-                reject(file, numbers[start + position], error)
-                rejected += 1
-            start, offset = start + len(step), offsets.stop
-            yield start == len(values)
-    if rejected and rejected == offset:
-        raise UsageError(f"none of the {offset:,} record(s) in {file.name} could be read")

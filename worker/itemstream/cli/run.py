@@ -11,6 +11,7 @@ from itemstream.kafka.job import Job
 from itemstream.kafka.topics import Cluster, prepare_outputs
 from itemstream.kafka.worker import Worker
 from itemstream.metrics import Metrics
+from itemstream.registry.schemas import Schemas
 from itemstream.settings import Settings
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -23,14 +24,15 @@ def main(options: argparse.Namespace) -> None:
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     settings = settings_from(options)
     try:
-        settings.check_for_records()
+        settings.check_for_topics()
     except ValueError as error:
         raise UsageError(f"bad setting: {error}") from None
+    schemas = Schemas(settings) if settings.registry.url else None
     cluster = Cluster(settings.kafka)
     outputs = prepare_outputs(cluster, settings)
     metrics = Metrics()
     with metrics.served(settings.metrics) as url:
-        worker = Worker(Job(settings, outputs, metrics), cluster)
+        worker = Worker(Job(settings, outputs, metrics, schemas), cluster)
         _stop_on_signal(worker)
         _log.info(
             "reading %s as group %s: %s, metrics %s",

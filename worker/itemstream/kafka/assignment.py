@@ -3,7 +3,8 @@
 looking up (`lookup.py`) -> restoring (`restore.py`) -> working (`task.py`)
 
 The consumer has all of them from the start, so that the group sees a live member. It is at the end
-of a partition until the lookup says where to go, and what it reads there is ignored.
+of a partition until the lookup says where to go, and what it reads there is ignored. So is what
+it reads past a record whose schema has yet to be fetched, until it goes back to that record.
 """
 
 import logging
@@ -20,6 +21,7 @@ from confluent_kafka import (
 
 from itemstream.kafka.job import Job, Source, StaleError
 from itemstream.kafka.lookup import Found, look_up
+from itemstream.kafka.records import framed_value, offset_of
 from itemstream.kafka.restore import Restore
 from itemstream.kafka.task import Task
 from itemstream.kafka.topics import Cluster
@@ -39,6 +41,8 @@ class Assignment:
         self._since: dict[Source, float] = {}  # when each was assigned
         self._stalls: dict[Source, float] = {}  # when each restore will have made no progress
         self._topic_ids: dict[Source, str] = {}  # of every partition that has been here
+        self._held: dict[Source, Message] = {}  # the record whose schema each is waiting for
+        job.metrics.awaiting_schemas.set_function(self._held.__len__)
 
     @property
     def is_settled(self) -> bool:
@@ -58,13 +62,29 @@ class Assignment:
             self.tasks.pop(source, None)
             self._since.pop(source, None)
             self._stalls.pop(source, None)
-            self._job.metrics.classifier.forget(source)
+            self._held.pop(source, None)
+            self._job.metrics.forget(source)
 
     def drop_all(self) -> None:
         self.drop(list(self._since))
 
     def take(self, source: Source, records: list[Message]) -> None:
-        if (restore := self._restores.get(source)) and restore.seek_to is None:
+        if not self._is_reading(source):
+            return
+        schemas = self._job.schemas
+        unready = schemas.first_unready(list(map(framed_value, records))) if schemas else None
+        self._deliver(source, records[:unready])
+        if unready is not None and self._is_reading(source):
+            self._held[source] = records[unready]
+
+    def _is_reading(self, source: Source) -> bool:
+        """Whether the consumer is where the partition needs it."""
+        restore = self._restores.get(source)
+        is_placed = restore.seek_to is None if restore else source in self.tasks
+        return is_placed and source not in self._held
+
+    def _deliver(self, source: Source, records: list[Message]) -> None:
+        if restore := self._restores.get(source):
             records = restore.take(records)
             self._stalls[source] = time.monotonic() + _STALL_SECONDS
             self._start_work_if_restored(source)
@@ -73,7 +93,9 @@ class Assignment:
 
     def reach(self, source: Source, offset: int) -> None:
         """All of a partition's records below this offset have been given to `take`."""
-        if (restore := self._restores.get(source)) and restore.seek_to is None:
+        if not self._is_reading(source):
+            return
+        if restore := self._restores.get(source):
             restore.reach(offset)
             self._start_work_if_restored(source)
         if task := self.tasks.get(source):
@@ -88,12 +110,21 @@ class Assignment:
                 self._restores[source] = Restore(found, self._job, self._topic_ids.get(source, ""))
                 self._topic_ids[source] = found.topic_id
                 self._stalls[source] = time.monotonic() + _STALL_SECONDS
+        self._release_held()
         for source, restore in list(self._restores.items()):
             if restore.seek_to is not None and self._seek(source, restore.seek_to):
                 restore.seek_to = None
                 self._start_work_if_restored(source)
             elif time.monotonic() > self._stalls[source]:
                 self._start_again(source)
+
+    def _release_held(self) -> None:
+        for source, record in list(self._held.items()):
+            assert self._job.schemas
+            self._stalls[source] = time.monotonic() + _STALL_SECONDS
+            is_ready = self._job.schemas.is_ready(framed_value(record))
+            if is_ready and self._seek(source, offset_of(record)):
+                del self._held[source]
 
     def _start_again(self, source: Source) -> None:
         """The topic may have changed since the lookup, and may never reach the offset in mind."""

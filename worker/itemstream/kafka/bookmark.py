@@ -7,7 +7,8 @@ import msgspec
 from itemstream.errors import RunError
 from itemstream.kafka.topics import Topic
 from itemstream.partition import Extent
-from itemstream.settings import Settings
+from itemstream.settings import InputSettings, Settings
+from itemstream.spelling import spell
 
 
 class Bookmark(msgspec.Struct, frozen=True, kw_only=True):
@@ -23,6 +24,7 @@ class Bookmark(msgspec.Struct, frozen=True, kw_only=True):
     learned: int = 0  # labelled records that the model has had
     topic_id: str = ""  # of the input
     state_partition: int | None = None
+    min_count: int | None = None  # of the last delta; None for that of the settings
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -48,12 +50,21 @@ def chain_fingerprint(settings: Settings, deltas: Topic | None) -> int:
     """A checksum of what must stay the same for a chain to go on without a reset."""
     window = settings.window.size, settings.window.threshold()
     topic_id = deltas.id if deltas else ""
-    return _checksum(*_item_paths(settings), *window, topic_id, *_label_path(settings))
+    limits = _unless_default(settings.input.limits(), InputSettings().limits())
+    return _checksum(*_item_paths(settings), *window, topic_id, *_label_path(settings), *limits)
 
 
-def _item_paths(settings: Settings) -> tuple[str, str, list[str]]:
+def _item_paths(settings: Settings) -> list[object]:
     reading = settings.input
-    return reading.format, reading.items, sorted(reading.fields_beside(settings.classifier.label))
+    paths = reading.format, reading.items, sorted(reading.fields_beside(settings.classifier.label))
+    bins = sorted((path, list(map(spell, edges))) for path, edges in reading.bins.items())
+    shaping = bins, sorted(reading.excluded()), reading.delimiter, bool(settings.registry.url)
+    return [*paths, *_unless_default(shaping, ([], [], "", False))]
+
+
+def _unless_default(values: object, default: object) -> list[object]:
+    """Stored checksums must keep matching, so a setting counts only where it is used."""
+    return [] if values == default else [values]
 
 
 def _label_path(settings: Settings) -> list[str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from itemstream.kafka.topics import Outputs, Topic
 from itemstream.messages import chain_key
 from itemstream.metrics import Metrics
+from itemstream.registry.schemas import Schemas
 from itemstream.settings import Settings
 
 
@@ -27,6 +28,7 @@ class Job(NamedTuple):
     settings: Settings
     outputs: Outputs
     metrics: Metrics
+    schemas: Schemas | None = None  # if there is a registry
 
     def chain(self, source: Source) -> bytes:
         return chain_key(self.settings.kafka.group, *source)

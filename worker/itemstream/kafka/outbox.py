@@ -14,7 +14,7 @@ from itemstream.kafka.topics import Outputs
 from itemstream.messages import DeltaMessage, encode_predictions
 from itemstream.metrics import Metrics
 from itemstream.predictor import Forecast
-from itemstream.records.decode import RecordError
+from itemstream.records.rejection import RecordError
 
 _MAX_PART_BYTES = 1_000_000
 """Whatever the topic allows, parts stay within what any client takes by default."""
@@ -30,7 +30,7 @@ class Outbox:
 
     def __init__(self, outputs: Outputs) -> None:
         self.batches: list[Batch] = []
-        self.records = self.tombstones = 0
+        self.records = self.tombstones = self.threshold_moves = 0
         self.hits: list[bool] = []
         self.fallbacks: list[bool] = []
         self._outputs = outputs
@@ -86,6 +86,8 @@ class Outbox:
         metrics.records.inc(self.records)
         metrics.tombstones.inc(self.tombstones)
         metrics.deltas.inc(self._deltas)
+        if self.threshold_moves:
+            metrics.breaks.labels("budget").inc(self.threshold_moves)
         for cause, count in self._causes.items():
             metrics.dead_letters.labels(cause).inc(count)
         metrics.record_to_commit.observe(_ages(self._timestamps))

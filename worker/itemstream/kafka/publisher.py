@@ -17,6 +17,9 @@ from itemstream.kafka.transactions import Outcome, Transactions
 _IDLE_CHECK_SECONDS = 5
 _MISSING_SECONDS = 3  # a broker may be this slow to hear of a new topic
 _CHECKPOINT_BYTES = 16_000_000  # a transaction takes no further checkpoint once it has this much
+_DELTA_BYTES = 16_000_000  # nor a further delta,
+_DELTA_SECONDS = 1  # nor once making them has taken this long
+_HAND_OVER_SECONDS = 5
 _BACKLOG_BYTES = 64_000_000  # of output that has failed to commit
 
 _log = logging.getLogger(__name__)
@@ -33,9 +36,10 @@ class Publisher:
 
     def publish(self, tasks: list[Task], *, paced: bool) -> None:
         """Output that fails to commit stays in the outboxes, for the next call."""
-        now = time.monotonic()
-        for task in tasks:
-            task.make_delta(now, paced=paced)
+        now, size = time.monotonic(), 0
+        for task in sorted(tasks, key=lambda task: task.paced_until):  # the longest due first
+            if size < _DELTA_BYTES and time.monotonic() < now + _DELTA_SECONDS:
+                size += task.make_delta(now, paced=paced)
         busy = [task for task in tasks if task.has_uncommitted_work]
         if not busy:
             if now > self._checked + _IDLE_CHECK_SECONDS:
@@ -64,12 +68,14 @@ class Publisher:
 
     def hand_over(self, tasks: list[Task]) -> bool:
         """Leave the next owner as little to do again as can be. True if that is nothing."""
+        deadline = time.monotonic() + _HAND_OVER_SECONDS
         self.publish(tasks, paced=False)
+        while _owe_deltas(tasks) and not _have_uncommitted(tasks) and time.monotonic() < deadline:
+            self.publish(tasks, paced=False)
         while self.checkpoint(tasks, math.inf):
             pass
-        return not any(
-            task.has_uncommitted_work or task.needs_checkpoint(math.inf) for task in tasks
-        )
+        unsaved = any(task.needs_checkpoint(math.inf) for task in tasks)
+        return not (_owe_deltas(tasks) or _have_uncommitted(tasks) or unsaved)
 
     def _commit(self, tasks: list[Task], batches: Iterator[Batch]) -> bool:
         membership = self._consumer.consumer_group_metadata()
@@ -104,3 +110,11 @@ class Publisher:
         if changed[0] in outputs:
             raise RunError(f"topic {changed[0]} was deleted; start the worker again to go on")
         raise StaleError(f"topic {changed[0]} was deleted")
+
+
+def _owe_deltas(tasks: list[Task]) -> bool:
+    return any(task.state.partition.owes_delta for task in tasks)
+
+
+def _have_uncommitted(tasks: list[Task]) -> bool:
+    return any(task.has_uncommitted_work for task in tasks)

@@ -9,6 +9,7 @@ from confluent_kafka import Message
 from itemstream.kafka.clients import Headers
 
 FEEDBACK_HEADER = "itemstream-feedback"
+_FRAME_HEADER = "__value_schema_id"  # where a serializer may put what would start the value
 
 offset_of: Callable[[Message], Any] = Message.offset
 
@@ -29,15 +30,23 @@ def split_at(records: list[Message], offset: int) -> tuple[list[Message], list[M
     return records[:cut], records[cut:]
 
 
-def columns_of(records: list[Message]) -> Columns:
+def columns_of(records: list[Message], *, framed: bool) -> Columns:
     timestamps = [timestamp for _kind, timestamp in map(Message.timestamp, records)]
     feedback = {
         position
         for position, headers in enumerate(map(headers_of, records))
         if headers and FEEDBACK_HEADER in dict(headers)
     }
-    values, offsets = list(map(Message.value, records)), list(map(offset_of, records))
-    return Columns(values, offsets, timestamps, feedback)
+    values = list(map(framed_value if framed else Message.value, records))
+    return Columns(values, list(map(offset_of, records)), timestamps, feedback)
+
+
+def framed_value(record: Message) -> bytes:
+    """The value, starting with its schema's id wherever the producer has put that."""
+    value = record.value() or b""
+    if (headers := headers_of(record)) and record.value() is not None:
+        return bytes(dict(headers).get(_FRAME_HEADER) or b"") + value
+    return value
 
 
 def headers_of(record: Message) -> Headers:

@@ -7,10 +7,11 @@ as many records are there, they are the same. Then the chain goes on; otherwise 
 
 import bisect
 import logging
+import sys
 
 from confluent_kafka import Message
 
-from itemstream.kafka.job import Job
+from itemstream.kafka.job import Job, Source
 from itemstream.kafka.lookup import Found
 from itemstream.kafka.outbox import part_bytes
 from itemstream.kafka.records import columns_of, offset_of, split_at, with_values
@@ -19,6 +20,7 @@ from itemstream.kafka.state import State
 from itemstream.messages import ENVELOPE_BYTES
 from itemstream.partition import Partition, SavedWindow
 from itemstream.predictor import Predictor
+from itemstream.records.decode import Decoder
 
 _log = logging.getLogger(__name__)
 
@@ -35,6 +37,8 @@ class Restore:
             self._predictor = Predictor(model, *found.source)
         self._published = salvage.bookmark.window if salvage.bookmark and not self._breaks else None
         self._resumed = False
+        raised = salvage.bookmark.min_count if salvage.bookmark and self._published else None
+        self._min_count = raised or job.settings.window.threshold()
 
         saved, capacity = salvage.window(), job.settings.window.size
         # For a window that has grown, the input comes first, as it may reach further back.
@@ -71,12 +75,8 @@ class Restore:
     def _start(self, window_from: int) -> None:
         """Make the window from the records at this offset on, or from a later checkpoint."""
         job, source, earliest = self._job, self._found.source, self._found.retained.start
-        # The chain's name goes in a delta's key and in its value.
-        name = job.chain(source)
-        room = part_bytes(job.outputs, name) - ENVELOPE_BYTES - len(name)
-        self._partition = Partition(
-            job.settings, *source, self._salvage.seq, room if job.outputs.deltas else None
-        )
+        self._partition = Partition(job.settings, *source, _decoder(job, source))
+        self._partition.seq = self._salvage.seq
         self._window_from = max(window_from, earliest)
         self._may_look_back = bool(job.outputs.deltas) and self._window_from > earliest
         checkpoint = self._salvage.checkpoint
@@ -93,7 +93,7 @@ class Restore:
 
     def _replay(self, records: list[Message]) -> None:
         """The window and the model may need records from different offsets on."""
-        values, offsets, timestamps, feedback = columns_of(records)
+        values, offsets, timestamps, feedback = columns_of(records, framed=bool(self._job.schemas))
         feedback.update(range(bisect.bisect_left(offsets, self._window_from)))
         examples = self._partition.accept(values, offsets, timestamps, feedback).examples
         if self._predictor and offsets:
@@ -104,7 +104,7 @@ class Restore:
 
     def _check_window(self) -> None:
         if self._partition.extent == self._published:
-            self._partition.resume()
+            self._partition.resume(self._min_count)
             self._resumed = True
         else:
             self._published = None
@@ -163,6 +163,7 @@ class Restore:
             partition=self._partition,
             predictor=self._predictor,
             published=None if self._breaks else self._published,
+            min_count=self._min_count,
             delta_partition=self._salvage.delta_partition,
             state_partition=found.state_partition,
             chunk_keys=set(found.chunks),
@@ -186,3 +187,16 @@ class Restore:
             )
         for cause in self._breaks:
             self._job.metrics.breaks.labels(cause).inc()
+
+
+def _decoder(job: Job, source: Source) -> Decoder:
+    """Any one itemset must fit in a message, beside the chain's name in its key and its value."""
+    name, settings = job.chain(source), job.settings
+    room = part_bytes(job.outputs, name) - ENVELOPE_BYTES - len(name)
+    unwrap = job.schemas.unwrap if job.schemas else None
+    return Decoder(
+        settings.input,
+        settings.classifier.label,
+        room if job.outputs.deltas else sys.maxsize,
+        unwrap,
+    )

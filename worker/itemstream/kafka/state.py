@@ -19,6 +19,7 @@ class State:
     partition: Partition
     predictor: Predictor | None
     published: Extent | None  # the window of the last delta, or None if the next is a reset
+    min_count: int  # of the last delta
     delta_partition: int | None
     state_partition: int
     chunk_keys: set[bytes]  # those that the state topic has for this chain
@@ -35,6 +36,7 @@ class State:
             learned=self.predictor.model.learned if self.predictor else 0,
             topic_id=self.topic_id,
             state_partition=self.state_partition,
+            min_count=self.min_count,
         )
         return TopicPartition(*self.source, self.position, bookmark.encode())
 

@@ -1,6 +1,5 @@
 """One restored partition: it turns records into output, and says when it needs a checkpoint."""
 
-import logging
 import time
 from array import array
 
@@ -8,6 +7,7 @@ from confluent_kafka import Message
 
 from itemstream.kafka.clients import Batch
 from itemstream.kafka.job import Job
+from itemstream.kafka.notices import Notices
 from itemstream.kafka.outbox import Outbox, part_bytes
 from itemstream.kafka.records import columns_of, offset_of, split_at, with_values
 from itemstream.kafka.state import State
@@ -18,9 +18,11 @@ _BUSY_OFFSETS = 50_000
 _LEAST_REST_SECONDS = 2
 _REST_FACTOR = 30
 
-_CHUNK_NUMBER_BYTES = 12
+# Each try at a lower threshold is followed by a rest too.
+_LEAST_LOWERING_REST_SECONDS = 1
+_LOWERING_REST_FACTOR = 10
 
-_log = logging.getLogger(__name__)
+_CHUNK_NUMBER_BYTES = 12
 
 
 class Task:
@@ -29,12 +31,15 @@ class Task:
         self._job = job
         self._committed = state.position
         self._timestamps = array("q")  # of accepted records that no delta covers yet
-        self._paced_until = 0.0
-        self._unlabelled = 0  # records before the first label
+        self.paced_until = 0.0
+        self._notices = Notices(state, job.settings)
+        self._lowering_due = 0.0
+        self._lowering_seq: int | None = None  # as of the last try
         now, is_urgent = time.monotonic(), state.checkpointed is None
         self._rested = now + _LEAST_REST_SECONDS
         self._checkpoint_due = now if is_urgent else now + job.settings.state.checkpoint_seconds
         self._unconfirmed_keys: set[bytes] = set()
+        self._show_threshold()
 
     def __str__(self) -> str:
         return str(self.state.source)
@@ -45,14 +50,14 @@ class Task:
         if not records:
             return
         kept, state = with_values(records), self.state
-        values, offsets, timestamps, feedback = columns_of(kept)
-        rejections, examples = state.partition.accept(values, offsets, timestamps, feedback)
+        values, offsets, timestamps, feedback = columns_of(kept, framed=bool(self._job.schemas))
+        intake = state.partition.accept(values, offsets, timestamps, feedback)
+        rejections, examples, _ = intake
         if state.predictor and examples:
             with self._job.metrics.classifier.batch.time():
                 forecast = state.predictor.predict(examples, offsets, feedback)
             self.outbox.add_predictions(forecast, kept, timestamps)
-            if not state.predictor.model.learned:
-                self._count_unlabelled(len(examples))
+        self._notices.take(values, intake)
         for position, error in rejections:
             self.outbox.add_dead_letter(kept[position], error)
         left_out = feedback.union(position for position, _ in rejections)
@@ -68,18 +73,43 @@ class Task:
         """Pass any markers at the log's end too, or their expiry would look like lost input."""
         self.state.position = max(self.state.position, offset)
 
-    def make_delta(self, now: float, *, paced: bool) -> None:
-        """Put a delta in the outbox, if one is due and pacing allows it."""
+    def make_delta(self, now: float, *, paced: bool) -> int:
+        """Put a delta in the outbox, if one is due and pacing allows it. Returns its bytes."""
+        self._notices.warn_of_drought(now)
+        is_due = self.state.partition.owes_delta and not (paced and now < self.paced_until)
+        size = self._add_delta(now) if is_due else 0
+        if paced and now >= self._lowering_due:
+            self._lower_threshold()
+        return size
+
+    def _add_delta(self, now: float) -> int:
         state, metrics, limits = self.state, self._job.metrics, self._job.settings.deltas
-        if not state.partition.owes_delta or (paced and now < self._paced_until):
-            return
         with metrics.hop.time():
             delta = state.partition.next_delta()
         size = self.outbox.add_delta(delta, state.delta_partition or 0, self._timestamps)
-        state.published, self._timestamps = state.partition.extent, array("q")
+        if delta.min_count != state.min_count:
+            self._notices.threshold_moved(state.min_count, delta.min_count)
+            self.outbox.threshold_moves += 1
+            self._lowering_seq = state.partition.seq
+        state.published, state.min_count = state.partition.extent, delta.min_count
+        self._timestamps = array("q")
         pause = size / limits.max_bytes_per_second
-        self._paced_until = now + pause
+        self.paced_until = now + pause
         metrics.pacing.inc(max(0, pause - limits.max_delay_ms / 1000))
+        return size
+
+    def _lower_threshold(self) -> None:
+        """Try once for each window, and so also for the one at which the input stops."""
+        partition, started = self.state.partition, time.monotonic()
+        if partition.is_raised and not partition.owes_delta and self._lowering_seq != partition.seq:
+            partition.lower_threshold()
+            self._lowering_seq, now = partition.seq, time.monotonic()
+            rest = _LOWERING_REST_FACTOR * (now - started)
+            self._lowering_due = now + max(_LEAST_LOWERING_REST_SECONDS, rest)
+
+    def _show_threshold(self) -> None:
+        if self._job.outputs.deltas:
+            self._job.metrics.min_count.labels(*self.state.source).set(self.state.min_count)
 
     @property
     def has_uncommitted_work(self) -> bool:
@@ -88,6 +118,8 @@ class Task:
     def after_commit(self) -> None:
         state, metrics = self.state, self._job.metrics
         self.outbox.count_as_committed(metrics)
+        if self.outbox.threshold_moves:
+            self._show_threshold()
         if state.predictor:
             rules = state.predictor.model.rule_count
             metrics.classifier.count(state.source, self.outbox.hits, self.outbox.fallbacks, rules)
@@ -127,13 +159,3 @@ class Task:
         self.state.chunk_keys, self.state.checkpointed = self._unconfirmed_keys, self.state.position
         self._checkpoint_due = time.monotonic() + self._job.settings.state.checkpoint_seconds
         self._job.metrics.checkpoints.inc()
-
-    def _count_unlabelled(self, count: int) -> None:
-        settings = self._job.settings.classifier
-        if self._unlabelled < settings.block_size <= self._unlabelled + count:
-            _log.warning(
-                "%s has had no record with a label at %r, so its predictions are null",
-                self,
-                settings.label,
-            )
-        self._unlabelled += count

@@ -15,11 +15,12 @@ from itemstream.kernels.bits import (
 )
 from itemstream.kernels.jit import OutOfRoomError, inline_kernel, kernel, view_kernel, widen
 from itemstream.kernels.structs import Items, Words
+from itemstream.mining.budget import spend
 from itemstream.mining.catalog import find_or_add, itemset_of
 from itemstream.mining.projection import column_of, project
 from itemstream.mining.sequences import WHOLE, select, sequence_of
 from itemstream.mining.tree import OPEN, SHADOWED, Tree, add_node, report, retire
-from itemstream.mining.window import END, KEPT_SEQUENCES, count_of, items_of
+from itemstream.mining.window import END, ITEM_STEPS, KEPT_SEQUENCES, Window, count_of, items_of
 
 _DENSE = 16
 """A node held by one transaction in this many is not worth a projection."""
@@ -33,6 +34,9 @@ def survey(tree: Tree, index: int, depth: int, parent_itemset: int) -> int:
     If `tree.cover` was empty, it may be left holding this node's transactions.
     """
     window, cover, label = tree.window, tree.cover, tree.path[depth]
+    if not depth and _has_twin(window, label):
+        _shadow(tree, index, window.ranked[index + 1])
+        return 0
     if not cover.size and (
         tree.nodes[index].count * _DENSE < window.stop - window.start
         or window.rank[label] >= KEPT_SEQUENCES
@@ -54,6 +58,23 @@ def survey(tree: Tree, index: int, depth: int, parent_itemset: int) -> int:
     kept = _build(tree, index, cover.masks, len(inherited), candidates, bound)
     _exclude(tree, 0, len(inherited))
     return kept
+
+
+@inline_kernel
+def _has_twin(window: Window, item: int) -> bool:
+    """Whether the item of the next rank is in just the same transactions, and so is a witness.
+
+    This spares each item of a large bundle a projection of all the others.
+    """
+    if window.rank[item] + 1 == window.ranked_count:
+        return False
+    own, other = window.lists[item], window.lists[window.ranked[window.rank[item] + 1]]
+    if own.stop - own.start != other.stop - other.start:
+        return False
+    for position in range(own.stop - own.start):
+        if window.postings[own.start + position] != window.postings[other.start + position]:
+            return False
+    return True
 
 
 @kernel
@@ -111,6 +132,7 @@ def _build(
     """
     node, width = tree.nodes[index], tree.cover.width
     length, witness = _close(tree, index, masks[:width], inherited)
+    spend(tree.budget, tree.window, (length - inherited) * width)
     kept = 0
     if witness != END:
         _shadow(tree, index, witness)
@@ -140,7 +162,9 @@ def _close(tree: Tree, index: int, mask: Words, inherited: int) -> tuple[int, in
     length = inherited + 1
     newest = expiry = highest_bit(mask)
     mask = mask[: (newest >> 6) + 1]
-    for item in items_of(tree.window, _transaction_at(tree, newest)):
+    items = items_of(tree.window, _transaction_at(tree, newest))
+    tree.window.steps += ITEM_STEPS * len(items)
+    for item in items:
         if tree.inside[item] or not _has_column(tree, item):
             continue
         newest_without = highest_bit_outside(mask, _column(tree, item))
@@ -205,9 +229,11 @@ def _add_children(tree: Tree, index: int, mask: Words, candidates: Items, bound:
     kept = tree.labels[node.first : tree.used]
     for item in kept:
         tree.listed[item] = True
+    counted = 0
     for item in candidates:
         if rank[item] >= own_rank or tree.inside[item] or tree.listed[item]:
             continue
+        counted += 1
         count = count_common(mask, _column(tree, item)) if _has_column(tree, item) else 0
         if count >= tree.floor:
             add_node(tree, item, count)
@@ -216,3 +242,4 @@ def _add_children(tree: Tree, index: int, mask: Words, candidates: Items, bound:
     for item in kept:
         tree.listed[item] = False
     node.children, node.bound = tree.used - node.first, bound
+    spend(tree.budget, tree.window, ITEM_STEPS * len(candidates) + counted * len(mask))

@@ -1,4 +1,4 @@
-"""The `NewMoment` class: checks arguments, sizes the kernels' arrays and presents their results."""
+"""The `NewMoment` class: checks arguments, runs the kernels and presents their results."""
 
 import threading
 from collections import deque
@@ -11,24 +11,33 @@ from bitarray.util import zeros
 
 from itemstream.kernels.jit import OutOfRoomError, native
 from itemstream.kernels.structs import Items
+from itemstream.mining.budget import OverBudgetError
 from itemstream.mining.catalog import CHANGE
 from itemstream.mining.delta import Delta, Spellings, by_items
 from itemstream.mining.entry import Entry
+from itemstream.mining.rebuild import NOTHING, Contents, build, lowest_fitting, share_taken
 from itemstream.mining.sequences import select_whole
-from itemstream.mining.threshold import resolve_min_count
+from itemstream.mining.threshold import (
+    DEFAULT_MAX_ITEMSETS,
+    check_max_itemsets,
+    resolve_min_count,
+)
 from itemstream.mining.tree import Tree
 from itemstream.mining.vocabulary import Vocabulary
-from itemstream.mining.walk import first_hop, next_hop
-from itemstream.mining.window import END, Window, load
+from itemstream.mining.walk import next_hop
+from itemstream.mining.window import END
 
 Packed = tuple[list[str], bytes]
 """Items' names, and transactions as 32-bit numbers: a name's place from 1, or 0 to end one."""
 
-_SPARE = 1024
-"""Room for this many more transactions and items, so that tiny windows seldom need a new log."""
+EMPTY: Packed = [], b""
+
+# Shares of the budget. The gaps between them keep a threshold from going up and down by turns.
+_RAISED_SHARE = 1 / 4  # what the answer may take at a threshold that is chosen to fit
+_RETURN_SHARE = 3 / 4  # and at the one that was asked for, to go back to it
+_SLACK_SHARE = 1 / 32  # an answer below this is worth a look for a threshold between the two
 
 _CHANGE_SIZE = CHANGE.itemsize
-_NOTHING = np.zeros(0, np.uint32)
 
 
 class NewMoment:
@@ -36,6 +45,7 @@ class NewMoment:
 
     An itemset is frequent if at least `min_count` transactions in the window hold it, and closed if
     no superset has the same count. Give `min_count`, or `min_support` as a share of the window.
+    There may be up to `max_itemsets` of them.
 
     >>> miner = NewMoment(window=4, min_count=2)
     >>> miner.update([["a", "b", "c"], ["b", "c", "d"]]).added
@@ -47,26 +57,40 @@ class NewMoment:
     streams". The first miner on a machine compiles the kernels; later ones load them from disk.
     """
 
+    _tree: Tree
+    _vocabulary: Vocabulary
+    _room: int  # that the tree used when it was built
     _changes: memoryview  # the bytes of the catalog's changes
     _spellings: Spellings
 
     def __init__(
-        self, window: int, *, min_support: float | None = None, min_count: int | None = None
+        self,
+        window: int,
+        *,
+        min_support: float | None = None,
+        min_count: int | None = None,
+        max_itemsets: int = DEFAULT_MAX_ITEMSETS,
     ) -> None:
         threshold = resolve_min_count(window, min_support, min_count)
-        self._begin(int(window), threshold, ([], b""))
+        self._begin(int(window), threshold, check_max_itemsets(max_itemsets))
 
-    def _begin(self, capacity: int, min_count: int, packed: Packed) -> None:
-        names, stream = packed[0], np.frombuffer(packed[1], np.uint32)
-        if len(ends := np.flatnonzero(stream == END)) > capacity:
-            stream = stream[ends[-capacity - 1] + 1 :]
-        self._capacity, self._min_count = capacity, min_count
-        self._vocabulary = Vocabulary(names)
+    def _begin(
+        self,
+        capacity: int,
+        min_count: int,
+        max_itemsets: int,
+        packed: Packed = EMPTY,
+        transactions: Iterable[Iterable[str]] = (),
+    ) -> None:
+        self._capacity, self._min_count, self._max_itemsets = capacity, min_count, max_itemsets
         self._lock = threading.Lock()  # kernels run without the GIL
         self._hop = native(next_hop)
-        self._room = 0
-        self._tree: Tree = Tree(Window(self._capacity, 0, 0, 0), self._min_count, _SPARE)
-        self._rebuild(stream)
+        vocabulary = Vocabulary(packed[0])
+        streams = np.frombuffer(packed[1], np.uint32), vocabulary.encode(transactions)
+        contents = Contents(capacity, vocabulary.names, *streams).after()
+        while not (built := build(contents, self._min_count, max_itemsets)):
+            self._min_count = self._fitting(contents)
+        self._adopt(built.tree, vocabulary)
 
     @property
     def window(self) -> int:
@@ -78,6 +102,10 @@ class NewMoment:
         return self._min_count
 
     @property
+    def max_itemsets(self) -> int:
+        return self._max_itemsets
+
+    @property
     def size(self) -> int:
         """How many transactions the window holds now."""
         with self._lock:
@@ -86,7 +114,8 @@ class NewMoment:
     def update(self, transactions: Iterable[Iterable[str]]) -> Delta:
         """Append any number of transactions, delete the oldest to fit, and return the net change.
 
-        A transaction is a collection of strings. After a TypeError, the window is as it was.
+        A transaction is a collection of strings. After a TypeError or an OverBudgetError, the
+        miner is as it was.
         """
         if not isinstance(transactions, list):
             # Copied, because an iterator may reuse or invalidate what it has yielded.
@@ -99,6 +128,8 @@ class NewMoment:
             try:
                 changes = self._hop(self._tree, entering)
             except OutOfRoomError:
+                changes = None
+            if changes is None:
                 changes = self._rebuild(entering)
             return Delta((self._changes[: changes * _CHANGE_SIZE].tobytes(), self._spellings))
 
@@ -123,7 +154,7 @@ class NewMoment:
         """For each transaction in the window, oldest first, whether it holds an itemset."""
         with self._lock:
             if self._tree.in_hop:
-                self._rebuild(_NOTHING)
+                self._rebuild(NOTHING)
             window, items = self._tree.window, self._vocabulary.find(itemset)
             size, first = window.stop - window.start, window.start % 64
             if items is None or items.max(initial=END) >= len(window.lists):
@@ -139,14 +170,37 @@ class NewMoment:
             return vocabulary.names[1:], new_ids[stream].tobytes()
 
     @classmethod
-    def unpack(cls, packed: Packed, window: int, min_count: int) -> Self:
-        """A miner of these transactions, or of the newest if its window is smaller."""
+    def unpack(
+        cls,
+        packed: Packed,
+        window: int,
+        min_count: int,
+        max_itemsets: int = DEFAULT_MAX_ITEMSETS,
+        transactions: Iterable[Iterable[str]] = (),
+    ) -> Self:
+        """A miner of the packed transactions and then the others, or of the newest that it holds.
+
+        If they are over the budget, its `min_count` is higher than this one.
+        """
         miner = cls.__new__(cls)
-        miner._begin(window, resolve_min_count(window, None, min_count), packed)
+        miner._begin(window, min_count, max_itemsets, packed, transactions)
         return miner
 
-    def __reduce__(self) -> tuple[Any, tuple[Packed, int, int]]:
-        return type(self).unpack, (self.pack(), self._capacity, self._min_count)
+    def lower_count(self, least: int) -> int | None:
+        """A threshold from `least` up that fits with room to spare, if one is worth a change."""
+        with self._lock:
+            stream, budget = self._tree.window.stream(), self._tree.budget
+            contents = Contents(self._capacity, self._vocabulary.names, NOTHING, stream)
+            if share_taken(contents, least, _RETURN_SHARE * self._max_itemsets) is not None:
+                return least
+            if budget.size >= _SLACK_SHARE * budget.max_size:
+                return None
+            itemsets = _RAISED_SHARE * self._max_itemsets
+            lower = lowest_fitting(contents, least, self._min_count, itemsets)
+            return lower if lower <= 0.9 * self._min_count else None
+
+    def __reduce__(self) -> tuple[Any, tuple[Packed, int, int, int]]:
+        return type(self).unpack, (self.pack(), self._capacity, self._min_count, self._max_itemsets)
 
     def _rebuild(self, entering: Items) -> int:
         """Make a hop by Build, on new arrays. Returns the number of changes.
@@ -160,19 +214,23 @@ class NewMoment:
         vocabulary, new_ids = self._vocabulary.pruned(old, entering)
         if vocabulary is not self._vocabulary:
             old, entering = new_ids[old], new_ids[entering]
-        # Any guess is safe. This one leaves three parts in four for the nodes that hops will add.
-        room = max(4 * self._room, (len(old) + len(entering)) // 8, 16 * _SPARE)
-        while True:
-            window = _load_window(self._capacity, len(vocabulary), old, entering)
-            tree = Tree(window, self._min_count, room)
-            try:
-                changes = native(first_hop)(
-                    tree, self._tree.catalog, new_ids, _commonest_first(tree)
-                )
-            except OutOfRoomError:
-                room *= 4
-            else:
-                break
+        contents = Contents(self._capacity, vocabulary.names, old, entering)
+        built = build(
+            contents,
+            self._min_count,
+            self._max_itemsets,
+            # A window that walks have reached must not be refused for the effort of one Build.
+            effort=None if len(entering) else 4 * self._max_itemsets,
+            room=4 * self._room,  # three parts in four are for the nodes that hops will add
+            before=(self._tree.catalog, new_ids),
+        )
+        if not built:
+            raise self._refusal(self._fitting(contents.after()))
+        self._adopt(built.tree, vocabulary)
+        return built.changes
+
+    def _adopt(self, tree: Tree, vocabulary: Vocabulary) -> None:
+        vocabulary.lengths = tree.budget.lengths.data
         # In one step, so that an interrupt cannot leave parts of two states.
         vars(self).update(
             _vocabulary=vocabulary,
@@ -181,24 +239,17 @@ class NewMoment:
             _changes=tree.catalog.changes.view(np.uint8).data,
             _spellings=Spellings(tree.catalog, vocabulary.names),
         )
-        return int(changes)
 
+    def _fitting(self, contents: Contents) -> int:
+        """A higher threshold for a window that is over the budget. Above its size, any fits."""
+        above_size = 1 + int(np.count_nonzero(contents.entering == END))
+        enough = max(above_size, self._min_count + 1)
+        return lowest_fitting(contents, self._min_count, enough, _RAISED_SHARE * self._max_itemsets)
 
-def _load_window(capacity: int, items: int, old: Items, entering: Items) -> Window:
-    """Start a log that holds both streams, and a window's worth of transactions beyond the new."""
-    occurrences = len(old) + len(entering)
-    transactions = occurrences - int(np.count_nonzero(old) + np.count_nonzero(entering))
-    most = 2 * min(transactions, capacity) + _SPARE
-    # Expect transactions a little longer than these, or of 8 items while there are few to go by.
-    # If they are longer still, the log is merely full sooner.
-    length = 1.125 * (occurrences + 8 * 128) / (transactions + 128)
-    window = Window(capacity, most, max(occurrences, int(most * length)) + 1, 2 * items + _SPARE)
-    native(load)(window, old, entering)
-    return window
-
-
-def _commonest_first(tree: Tree) -> Items:
-    lists = tree.window.lists
-    counts = lists["stop"] - lists["start"]
-    items = np.flatnonzero(counts >= tree.floor)
-    return items[np.argsort(-counts[items], kind="stable")].astype(np.uint32)
+    def _refusal(self, fitting: int) -> OverBudgetError:
+        remedy = f"min_count={fitting} fits" if fitting <= self._capacity else "no threshold fits"
+        return OverBudgetError(
+            f"at min_count={self._min_count} the window takes more than the budget of "
+            f"max_itemsets={self._max_itemsets}; {remedy}",
+            fitting,
+        )

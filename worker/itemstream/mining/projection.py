@@ -7,7 +7,7 @@ just those from 0 turns sequences as long as the window into columns of a word o
 from itemstream.kernels.bits import clear, set_bit
 from itemstream.kernels.jit import inline_kernel, kernel, view_kernel
 from itemstream.kernels.structs import Ints, Items, Struct, Words
-from itemstream.mining.window import Window, items_of
+from itemstream.mining.window import ITEM_STEPS, Window, items_of
 
 
 class Projection(Struct):
@@ -31,8 +31,8 @@ class Projection(Struct):
             members=len(window.offsets),
             items=items + 1,
             place=items,
-            words=min(len(window.log) // 4 + room, 2**31 - 1),
-            masks=32 * window.row_width + room,  # deep enough for most trees; each walk checks
+            words=min(len(window.log) // 4 + room // 2, 2**31 - 1),
+            masks=32 * window.row_width + room // 2,  # deep enough for most; each walk checks
             tally=items,
         )
 
@@ -69,6 +69,7 @@ def _tally_items(projection: Projection, window: Window) -> int:
     """Count the members' items, list the distinct ones, and return how many those are."""
     distinct = 0
     for transaction in projection.members[: projection.size]:
+        window.steps += ITEM_STEPS * len(items_of(window, transaction))
         for item in items_of(window, transaction):
             projection.items[distinct] = item
             distinct += projection.tally[item] == 0

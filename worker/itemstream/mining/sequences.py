@@ -7,7 +7,7 @@ costs about as much as reading it would, so memory does not grow with items time
 from itemstream.kernels.bits import clear, count_common, narrow, set_bit, set_only
 from itemstream.kernels.jit import inline_kernel, kernel, view_kernel
 from itemstream.kernels.structs import Items, Words
-from itemstream.mining.window import KEPT_SEQUENCES, Window
+from itemstream.mining.window import ITEM_STEPS, KEPT_SEQUENCES, Window
 
 # The runs of transactions over which a bit-sequence can be read.
 WHOLE, ENTERING, LEAVING = range(3)
@@ -38,6 +38,7 @@ def _locate(window: Window, item: int, span: int) -> tuple[int, int]:
         clear(window.sequences[first:last])
         start, stop = _postings(window, item, span)
         _write_bits(window, row, start, stop)
+        window.steps += last - first + ITEM_STEPS * (stop - start)
     return first, last
 
 

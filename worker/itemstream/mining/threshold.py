@@ -1,4 +1,4 @@
-"""The window's size and threshold: what is valid, and how a support becomes a count."""
+"""The window's size, threshold and budget: what is valid, and how a support becomes a count."""
 
 import math
 from fractions import Fraction
@@ -6,6 +6,21 @@ from numbers import Integral
 
 MAX_WINDOW = 100_000_000
 """Keeps the kernels' transaction numbers, which reach twice the window, well within 32 bits."""
+
+DEFAULT_MAX_ITEMSETS = 1_000_000
+MOST_ITEMSETS = 50_000_000
+"""Keeps the numbers of the nodes that the budget allows within 32 bits."""
+
+ITEMSET_CHARACTERS = 100
+"""An itemset whose items take more than this counts for more than one against the budget."""
+
+
+def check_max_itemsets(max_itemsets: int) -> int:
+    if not (isinstance(max_itemsets, Integral) and 1 <= max_itemsets <= MOST_ITEMSETS):
+        raise ValueError(
+            f"max_itemsets must be a whole number from 1 to {MOST_ITEMSETS:,}, not {max_itemsets!r}"
+        )
+    return int(max_itemsets)
 
 
 def resolve_min_count(window: int, min_support: float | None, min_count: int | None) -> int:

@@ -29,7 +29,8 @@ import numpy as np
 
 from itemstream.kernels.jit import OutOfRoomError, inline_kernel, kernel
 from itemstream.kernels.structs import Array, Bytes, Items, Struct
-from itemstream.mining.catalog import Catalog, credit
+from itemstream.mining.budget import Budget, charge
+from itemstream.mining.catalog import Catalog, credit, itemset_of
 from itemstream.mining.projection import Projection
 from itemstream.mining.window import Window
 
@@ -54,6 +55,7 @@ STRAY_BUCKETS = 64
 class Tree(Struct):
     window: Window
     catalog: Catalog
+    budget: Budget
     min_count: int
     in_hop: int  # still set between hops if the last one was cut short
     floor: int  # the count from which an item gets a rank, and an itemset a node
@@ -72,11 +74,11 @@ class Tree(Struct):
     listed: Bytes  # by item; scratch, all 0 between calls
     scratch: Items
 
-    def __init__(self, window: Window, min_count: int, room: int) -> None:
+    def __init__(self, window: Window, min_count: int, room: int, budget: Budget) -> None:
         """Make an empty tree with room for about `room` nodes below its roots."""
         super().__init__()
         items = len(window.lists)
-        self.window = window
+        self.window, self.budget = window, budget
         self.catalog = Catalog(itemsets=room // 2, items=4 * room)
         self.min_count = min_count
         self.floor = floor_for(min_count)
@@ -122,9 +124,12 @@ def add_node(tree: Tree, label: int, count: int) -> None:
 @inline_kernel
 def report(tree: Tree, itemset: int, old_count: int, count: int) -> None:
     """Keep the catalog in step with an open node: its count if that is frequent, else 0."""
-    amount = count * (count >= tree.min_count) - old_count * (old_count >= tree.min_count)
+    was_frequent, is_frequent = old_count >= tree.min_count, count >= tree.min_count
+    amount = count * is_frequent - old_count * was_frequent
     if amount:
         credit(tree.catalog, itemset, amount)
+        if is_frequent != was_frequent:
+            charge(tree.budget, itemset_of(tree.catalog, itemset), 1 if is_frequent else -1)
 
 
 @kernel

@@ -15,11 +15,14 @@ class Vocabulary(dict[str, int]):
 
     def __init__(self, names: Iterable[str] = ()) -> None:
         self.names = ["", *names]  # by id; the first stands for END
+        self.lengths = memoryview(b"")  # by id: where new names' lengths go, as far as it reaches
         super().__init__(zip(self.names[1:], itertools.count(END + 1)))
 
     def __missing__(self, name: str) -> int:
         self.names.append(_check_item(name))
         item = self[name] = len(self.names) - 1
+        if item < len(self.lengths):
+            self.lengths[item] = len(name)
         return item
 
     def encode(self, transactions: Iterable[Iterable[str]]) -> Items:

@@ -13,6 +13,7 @@ import numpy as np
 from itemstream.kernels.bits import popcount, set_only
 from itemstream.kernels.jit import OutOfRoomError, inline_kernel, kernel, widen
 from itemstream.kernels.structs import Items
+from itemstream.mining.budget import spend
 from itemstream.mining.build import survey
 from itemstream.mining.catalog import NO_ITEMSET, Catalog, inherit, settle
 from itemstream.mining.projection import column_of, project, release
@@ -43,6 +44,7 @@ def first_hop(tree: Tree, old: Catalog, new_ids: Items, commonest_first: Items) 
 @kernel
 def _update(tree: Tree, items: Items) -> int:
     window = tree.window
+    window.steps = 0
     # A new rank is the rarest, so no node lacks the item as a child.
     for item in items:
         if window.rank[item] == UNRANKED and count_of(window, item) >= tree.floor:
@@ -95,6 +97,7 @@ def _project_hop(tree: Tree, leaving: int, entering: int, rank: int) -> None:
     size = leaving + entering
     if not project(tree.hop, tree.window, size, (size + 63) >> 6, rank):
         raise OutOfRoomError
+    spend(tree.budget, tree.window, 0)  # for what `project` has counted
     set_only(tree.hop.masks[: tree.hop.width], leaving, size)
 
 

@@ -21,6 +21,9 @@ UNRANKED = np.iinfo(np.int32).max
 KEPT_SEQUENCES = 256
 """Items of a rank below this have a bit-sequence at all times."""
 
+ITEM_STEPS = 8
+"""What reading one item of one transaction costs, where an operation on a word costs 1."""
+
 POSTINGS = np.dtype(
     [
         ("start", np.int64),  # postings[start:stop] are the window's transactions with the item
@@ -38,6 +41,7 @@ class Window(Struct):
     stop: int
     old_start: int  # the same before the current hop
     old_stop: int
+    steps: int  # spent on reading it since the hop began
 
     log: Items  # each transaction's distinct items, then END
     offsets: Longs  # by transaction: where it starts in the log

@@ -1,1 +1,1 @@
-"""Bytes and files in, transactions out."""
+"""Bytes in, transactions out."""

@@ -1,21 +1,29 @@
-import io
+import tempfile
 
 import pytest
 
 from itemstream.errors import UsageError
-from itemstream.records import table
+from itemstream.files import source
+from itemstream.files.layout import Layout
+from itemstream.files.sheet import Sheet
+from itemstream.files.table import Table
 
 CLEAN = "size,town,label\n0.5,Köln,yes\n12,,no\n"
 VALUES = [{"size": "0.5", "town": "Köln", "label": "yes"}, {"size": "12", "label": "no"}]
 
 
-def open_table(text, required="label", **options):
-    raw = text if isinstance(text, bytes) else text.encode()
-    return table.read_table("-", io.BufferedReader(io.BytesIO(raw)), required, **options)
+def open_table(text, required="label", **layout):
+    """With all its rows read."""
+    with tempfile.TemporaryFile() as file:
+        file.write(text if isinstance(text, bytes) else text.encode())
+        file.seek(0)
+        table = Table(Sheet(source.Source("-", file, 100_000, 0), None), Layout(**layout), required)
+        table.as_typed = {table.column(required)}
+        return table, list(table)
 
 
-def read(text, required="label", **options):
-    return [row for rows in open_table(text, required, **options) for row in rows.values]
+def read(text, required="label", **layout):
+    return [row for rows in open_table(text, required, **layout)[1] for row in rows.values]
 
 
 def one_column(cells):
@@ -58,16 +66,16 @@ def test_saved_forms_give_the_same_rows(text):
 @pytest.mark.parametrize("chunk", [1, 2, 5, 1000])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_rows_keep_their_first_lines(monkeypatch, chunk, newline):
-    monkeypatch.setattr(table, "_CHUNK_BYTES", chunk)
+    monkeypatch.setattr(source, "_CHUNK_BYTES", chunk)
     text = '\ufeffTitle\nx,label\n"é\n""b"" , c",yes\n\n5" nail,no\n'.replace("\n", newline)
     values = [{"x": f'é{newline}"b" , c', "label": "yes"}, {"x": '5" nail', "label": "no"}]
-    assert list(open_table(text)) == [([3, 6], values)]
+    assert open_table(text)[1] == [([3, 6], values)]
 
 
 def test_column_names():
-    found = open_table("x,X, Label \n1,2,a\n")
+    found, _ = open_table("x,X, Label \n1,2,a\n")
     assert found.columns == ["x", "X", "Label"]
-    assert [found.column(name) for name in ["X", " LABEL", "y"]] == ["X", "Label", None]
+    assert [found.find(name) for name in ["X", " LABEL", "y"]] == ["X", "Label", None]
 
 
 def test_a_class_may_share_its_columns_name():
@@ -103,7 +111,7 @@ def test_other_columns_are_evidence_and_the_label_stays():
 
 @pytest.mark.parametrize(("early", "late"), [("0,5", "1,234"), ("7", "1,2340"), ("", "1,2340")])
 def test_later_batches_are_rewritten(early, late):
-    first, second = open_table(one_column([early] * 1000 + [late]))
+    first, second = open_table(one_column([early] * 1000 + [late]))[1]
     assert (len(first.values), second.numbers) == (1000, [1002])
     assert second.values[0]["x"] == late.replace(",", ".")
 
@@ -123,8 +131,7 @@ def test_later_batches_are_rewritten(early, late):
         (CLEAN + '1,a,"b\n2,a,b\n', "line 4: a quote is unclosed"),
         (CLEAN + '1,"a,b\n2,"a",b\n', "line 4: a quote is unclosed"),
         (CLEAN + '1,a,"b\n' + "2,a,b\n" * 30_000, "line 4: a quote is unclosed"),
-        (CLEAN + "x" * 140_000, "line 4: .* limit of 131,072"),
-        (CLEAN + "x," * 600_000, "line 4: .* limit of 1,048,576"),
+        (CLEAN + "x," * 60_000, "line 4: the line has over 100,000 bytes"),
         (CLEAN + "1,\0,b\n", "line 4: has a NUL byte"),
         (CLEAN.encode("latin-1"), "line 2: .* as UTF-8"),
         (CLEAN.encode("utf-16"), "line 1: .* as UTF-8"),

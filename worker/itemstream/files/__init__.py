@@ -1,0 +1,1 @@
+"""Files in, and out the records that a topic would hold."""

@@ -1,0 +1,98 @@
+"""Open a file of any form as records, with the settings that read them."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from itemstream.errors import UsageError
+from itemstream.files.csv_records import csv_records
+from itemstream.files.layout import FORMATS, FileFormat, Layout
+from itemstream.files.sheet import Sheet
+from itemstream.files.source import Lines, Source, open_bytes
+from itemstream.records.paths import EACH
+from itemstream.settings import Settings
+
+_has_separator = re.compile(rb"[,;|]").search
+_CSV_FLAGS = "--as baskets, --as table, or --group-by ORDER --item PRODUCT"
+
+_log = logging.getLogger(__name__)
+
+
+class RecordFile(NamedTuple):
+    source: Source
+    format: FileFormat
+    settings: Settings  # with the records' format, which is JSON for a CSV
+    batches: Iterator[Lines]
+
+
+@contextmanager
+def open_records(name: str, layout: Layout, settings: Settings) -> Iterator[RecordFile]:
+    if bool(layout.group_by) != bool(layout.item) or (layout.item and layout.meaning == "baskets"):
+        raise UsageError(f"give one of {_CSV_FLAGS}")
+    with open_bytes(name) as raw:
+        source = Source(name, raw, settings.input.max_record_bytes, layout.skip or 0)
+        yield _read(source, layout, settings)
+
+
+def _read(source: Source, layout: Layout, settings: Settings) -> RecordFile:
+    form = layout.format or _format_of(source, layout, settings)
+    if form == "text":
+        text = replace(settings.input, format="text", fields=(), bins={})
+        return RecordFile(source, form, replace(settings, input=text), source.filled_lines())
+    reading = replace(settings.input, format="json")
+    settings = replace(settings, input=reading)
+    if form == "json":
+        _check_json_lines(source, layout, settings)
+        return RecordFile(source, form, settings, source.filled_lines())
+    names_columns = reading.fields or reading.bins or settings.classifier.label
+    if not (layout.meaning or layout.group_by or names_columns):
+        raise UsageError(f"say what a row of {source.name} is: {_CSV_FLAGS}")
+    try:
+        return RecordFile(
+            source, form, *csv_records(Sheet(source, layout.separator), layout, settings)
+        )
+    except ValueError as error:
+        raise UsageError(f"{source.name}: {error}") from None
+
+
+def _format_of(source: Source, layout: Layout, settings: Settings) -> FileFormat:
+    named = FORMATS.get(source.suffix)
+    if named == "json":
+        return named
+    top = source.peek()
+    may_be_json = not source.suffix or (layout.labelled and named != "csv")
+    says_csv = layout.separator or layout.group_by or (layout.meaning and not layout.labelled)
+    if may_be_json and not says_csv and top and re.match(rb'{|\[\s*([-\d"\[\]{]|$)', top[0]):
+        return "json"
+    is_separated = [bool(_has_separator(line)) for line in top]
+    if named == "csv" or layout.labelled or layout.separator or layout.group_by:
+        return "csv"
+    if layout.meaning:
+        has_cells = any(is_separated) or any(b"\t" in line for line in top)
+        return "csv" if layout.meaning == "table" or has_cells or named != "text" else "text"
+    if source.suffix and not named:
+        raise UsageError(
+            f"cannot tell what a {source.suffix} file such as {source.name} holds; name it .dat or "
+            ".txt (a basket a line, split on white space), .jsonl or .csv, or give --format"
+        )
+    if 2 * sum(is_separated) > len(top) and not settings.input.delimiter:
+        doubt = f"{source.name} looks like CSV: give {_CSV_FLAGS}, or else --format text"
+        if not named:
+            raise UsageError(doubt)
+        _log.warning("%s. It is split on white space, because of its name", doubt)
+    return "text"
+
+
+def _check_json_lines(source: Source, layout: Layout, settings: Settings) -> None:
+    if layout.group_by or (layout.meaning and not layout.labelled):
+        raise UsageError(f"--as and --group-by are for CSV, but {source.name} holds JSON")
+    first = b"".join(source.peek()[:1])
+    paths = settings.input.items, *settings.input.fields
+    lists_objects = any(path.startswith(EACH) for path in paths)
+    is_one_array = re.match(rb"\[\s*[\[{]", first) and len(source.peek()) == 1 and not lists_objects
+    if first in (b"[", b"{") or (first.startswith(b"[") and first.endswith(b",")) or is_one_array:
+        raise UsageError(f"{source.name} is one JSON value; save it as JSON Lines, a record a line")

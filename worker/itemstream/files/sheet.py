@@ -1,0 +1,96 @@
+"""A CSV file as rows of cells, before anything is known of what they mean."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from itemstream.files.source import Source
+from itemstream.records.delimited import MISQUOTED, SEPARATORS, is_well_quoted
+
+TOP_LINES = 100
+BATCH_ROWS = 1000
+
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_STATED_SEPARATOR = re.compile(r'"?sep=([^"\r\n])"?[,;\s]*', re.IGNORECASE)
+
+
+class Row(NamedTuple):
+    """It has at least one cell that is not empty."""
+
+    line: int
+    separator: str
+    cells: list[str]
+
+    @property
+    def width(self) -> int:
+        return max(place for place, cell in enumerate(self.cells, 1) if cell)
+
+    @property
+    def folded(self) -> list[str]:
+        return [cell.casefold() for cell in self.cells[: self.width]]
+
+
+class Sheet:
+    def __init__(self, source: Source, separator: str | None) -> None:
+        self.source, self.name, self.error = source, source.name, source.error
+        csv.field_size_limit(source.max_bytes)
+        self._rest = self._read_lines()
+        self._top = list(itertools.islice(self._rest, TOP_LINES))
+        if self._top and (stated := _STATED_SEPARATOR.fullmatch(self._top[0])):
+            separator, self._top[0] = separator or stated[1], ""
+        # The top rows as each separator in question would split them.
+        self.readings = {each: self._skim(each) for each in separator or SEPARATORS}
+
+    def is_well_quoted(self, separator: str) -> bool:
+        """Whether the top lines are, but for those of cells that span several."""
+        return all(is_well_quoted(line, separator) or line.count('"') % 2 for line in self._top)
+
+    def rows_from(self, start: Row) -> Iterator[Row]:
+        """One of the top rows and all that follow it, once."""
+        first, separator, _ = start
+        lines = itertools.chain(self._top[first - self.source.first_number :], self._rest)
+        parsed, raw = itertools.tee(lines)
+        reader = csv.reader(parsed, delimiter=separator, skipinitialspace=True)
+        line = first
+        try:
+            for cells in reader:
+                end = first + reader.line_num
+                text = next(raw) if end == line + 1 else "".join(itertools.islice(raw, end - line))
+                if not is_well_quoted(text, separator):
+                    raise self.error(line, MISQUOTED)
+                if any(stripped := list(map(str.strip, cells))):
+                    yield Row(line, separator, stripped)
+                line = end
+        except csv.Error:
+            raise self.error(
+                line, f"a quote is unclosed, or a cell {self._is_too_long()}"
+            ) from None
+
+    def _skim(self, separator: str) -> list[Row]:
+        """As far as they parse, since the separator may be the wrong one."""
+        reader = csv.reader(self._top, delimiter=separator, skipinitialspace=True)
+        rows, line = [], self.source.first_number
+        with suppress(csv.Error):
+            for cells in reader:
+                if any(stripped := list(map(str.strip, cells))):
+                    rows.append(Row(line, separator, stripped))
+                line = self.source.first_number + reader.line_num
+        return rows
+
+    def _read_lines(self) -> Iterator[str]:
+        lines = itertools.chain.from_iterable(self.source.batches())
+        for number, line in enumerate(lines, self.source.first_number):
+            if len(line) > self.source.max_bytes:
+                raise self.error(number, f"the line {self._is_too_long()}")
+            text = line.decode(errors="surrogateescape")
+            if "\0" in text or (not text.isascii() and _NOT_TEXT.search(text)):
+                raise self.error(
+                    number, "has a NUL byte or is not UTF-8; save the file as UTF-8 CSV"
+                )
+            yield text
+
+    def _is_too_long(self) -> str:
+        return f"has over {self.source.max_bytes:,} bytes (input.max_record_bytes)"
