@@ -27,6 +27,8 @@ bench: .venv/has-bench
 	PYTHONPATH=tests $(BIN)/python benchmarks/worker.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/classifiers.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/recovery.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/formats.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/bounds.py
 
 soak: .venv/has-dev
 	PYTHONPATH=tests $(BIN)/python benchmarks/soak.py

@@ -105,10 +105,10 @@ class Trial:
         self._producer = Producer({"bootstrap.servers": address, "enable.idempotence": True})
         self._offsets = consumer(address, self.name)
         self._reader = consumer(address, f"{self.name}-reader")
-        self._process = start(address, self.name)
+        self.process = start(address, self.name)
 
     def close(self):
-        self._process.kill()
+        self.process.kill()
         self._producer.flush()
         self._offsets.close()
         self._reader.close()
@@ -130,14 +130,14 @@ class Trial:
             time.sleep(0.1)
         sys.exit("the program under test has stalled")
 
-    def throughput(self):
+    def throughput(self, backlog=BACKLOG):
         """Records a CPU-second over a backlog, once start-up is behind it."""
         self.send(20_000)
         self.wait_until_committed()
-        before = cpu_seconds(self._process)
-        self.send(BACKLOG)
+        before = cpu_seconds(self.process)
+        self.send(backlog)
         self.wait_until_committed()
-        return BACKLOG / (cpu_seconds(self._process) - before)
+        return backlog / (cpu_seconds(self.process) - before)
 
     def latencies(self, covered_by):
         """For each record at a steady rate, the time until its output is visible, and CPU load."""
@@ -147,7 +147,7 @@ class Trial:
         first, covered, sent_at, waits = self.sent, 0, [], []
         while covered < first:
             covered = covered_by(self._reader.poll(60), covered)
-        started, cpu = time.monotonic(), cpu_seconds(self._process)
+        started, cpu = time.monotonic(), cpu_seconds(self.process)
         while len(waits) < RATE * RATE_SECONDS:
             now = time.monotonic()
             if now - started > 5 * RATE_SECONDS:
@@ -159,7 +159,7 @@ class Trial:
                 covered = covered_by(message, covered)
             now = time.monotonic()
             waits += [now - then for then in sent_at[len(waits) : max(0, covered - first)]]
-        return waits, (cpu_seconds(self._process) - cpu) / (time.monotonic() - started)
+        return waits, (cpu_seconds(self.process) - cpu) / (time.monotonic() - started)
 
 
 def programs(data):

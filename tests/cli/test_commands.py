@@ -22,15 +22,25 @@ from itemstream import NewMoment
         ("produce absent.dat", "cannot read absent.dat: No such file"),
         ("run --config absent.toml", "cannot read absent.toml: No such file"),
         ("run --config {typo}", "did you mean window.size?"),
+        ("run --config {avro}", "avro records need registry.url"),
+        ("run --config {paper}", "set classifier.max_rules"),
+        ("replay - --bins 10,50", "must be like amount=10,50"),
+        ("replay - --bins n=50,10", "numbers that rise"),
+        ("replay - --separator ab", "one character"),
         ("generate -N 0", "must be at least 1"),
         ("generate -o absent/x.dat", "cannot write absent/x.dat"),
         ("mine", "invalid choice"),
     ],
 )
 def test_a_mistake_gets_one_line(itemstream, tmp_path, command, complaint):
-    typo = tmp_path / "typo.toml"
-    typo.write_text("[window]\nsiez = 5")
-    result = itemstream(*command.format(typo=typo).split())
+    files = {
+        "typo": "[window]\nsiez = 5",
+        "avro": "input.format = 'avro'",
+        "paper": "classifier = {label = 'y', support = 'stream'}",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    result = itemstream(*command.format_map({name: tmp_path / name for name in files}).split())
     (line,) = result.stderr.splitlines()
     assert complaint in line
     assert (result.returncode, result.stdout) == (2, "")

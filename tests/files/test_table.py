@@ -18,12 +18,17 @@ def open_table(text, required="label", **layout):
         file.write(text if isinstance(text, bytes) else text.encode())
         file.seek(0)
         table = Table(Sheet(source.Source("-", file, 100_000, 0), None), Layout(**layout), required)
-        table.as_typed = {table.column(required)}
-        return table, list(table)
+        batches = table.read(table.columns, as_typed={table.column(required)})
+        return table, [(numbers, by_row(columns)) for numbers, columns in batches]
+
+
+def by_row(columns):
+    rows = zip(*columns.values(), strict=True)
+    return [{name: cell for name, cell in zip(columns, row, strict=True) if cell} for row in rows]
 
 
 def read(text, required="label", **layout):
-    return [row for rows in open_table(text, required, **layout)[1] for row in rows.values]
+    return [row for _, rows in open_table(text, required, **layout)[1] for row in rows]
 
 
 def one_column(cells):
@@ -112,8 +117,8 @@ def test_other_columns_are_evidence_and_the_label_stays():
 @pytest.mark.parametrize(("early", "late"), [("0,5", "1,234"), ("7", "1,2340"), ("", "1,2340")])
 def test_later_batches_are_rewritten(early, late):
     first, second = open_table(one_column([early] * 1000 + [late]))[1]
-    assert (len(first.values), second.numbers) == (1000, [1002])
-    assert second.values[0]["x"] == late.replace(",", ".")
+    assert (len(first[1]), second[0]) == (1000, [1002])
+    assert second[1][0]["x"] == late.replace(",", ".")
 
 
 @pytest.mark.parametrize(

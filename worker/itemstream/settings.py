@@ -175,6 +175,11 @@ class Settings(Section, frozen=True):
             raise ValueError(f"{form} records need registry.url")
         if form == "text" and self.registry.url:
             raise ValueError("text records have no schemas; remove registry.url")
+        if self.classifier.support == "stream" and not self.classifier.max_rules:
+            raise ValueError(
+                'with classifier.support = "stream", dense data could take all memory; '
+                "set classifier.max_rules"
+            )
         self.check_label()
 
     def check_label(self) -> None:

@@ -1,13 +1,12 @@
 """The `ACDS` class."""
 
-import itertools
 import math
 
 import numpy as np
 
 from itemstream.classify.answers import NO_RULE
 from itemstream.classify.block import Block
-from itemstream.classify.conditions import Condition, Index, between, equal_to
+from itemstream.classify.conditions import Condition, Index, equal_to, intervals
 from itemstream.classify.cuts import Cuts, entropy_cuts
 from itemstream.classify.features import Cells
 from itemstream.classify.memory import Update
@@ -54,8 +53,7 @@ class ACDS(RuleModel):
     ) -> tuple[Cuts, list[Condition]]:
         if not cuts or (self._by_class and not cuts.suit(numbers)):
             cuts = Cuts.of(entropy_cuts(numbers, labels), numbers)
-        bounds = [-math.inf, *cuts.points, math.inf] if cuts.points else []
-        conditions = [between(field, *pair) for pair in itertools.pairwise(bounds)]
+        conditions = intervals(field, cuts.points)
         # A few numbers are often codes. Entropy does not find one that matters only with another.
         if self._by_class and len(distinct := np.unique(numbers)) <= _FEW_NUMBERS:
             conditions += [equal_to(field, number) for number in distinct.tolist()]

@@ -1,7 +1,8 @@
 """The items that rules are made of, and which records hold them."""
 
+import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,11 @@ def having(feature: Feature) -> Condition:
 def equal_to(field: str, number: float) -> Condition:
     low = math.nextafter(number, -math.inf)
     return Condition(f"{field}={spell(number)}", Feature(field, ""), low, number)
+
+
+def intervals(field: str, cuts: Sequence[float]) -> list[Condition]:
+    bounds = [-math.inf, *cuts, math.inf] if cuts else []
+    return [between(field, *pair) for pair in itertools.pairwise(bounds)]
 
 
 def between(field: str, low: float, high: float) -> Condition:

@@ -3,14 +3,12 @@
 One block has too few of their records to place a cut well, so their numbers are kept for longer.
 """
 
-import itertools
-import math
 from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
-from itemstream.classify.conditions import Condition, between, equal_to
+from itemstream.classify.conditions import Condition, equal_to, intervals
 from itemstream.classify.cuts import entropy_cuts
 from itemstream.kernels.structs import Array, Doubles
 
@@ -40,8 +38,6 @@ class Minority(NamedTuple):
         return Minority(tuple(kept.tolist()), tuple(sorted(steady)))
 
     def conditions(self, field: str) -> list[Condition]:
-        bounds = [-math.inf, *self.cuts, math.inf] if self.cuts else []
         least = max(2, _COMMON_VALUE * len(self.numbers))
         codes = [number for number, count in Counter(self.numbers).items() if count >= least]
-        ranges = (between(field, *pair) for pair in itertools.pairwise(bounds))
-        return [*ranges, *(equal_to(field, number) for number in codes)]
+        return [*intervals(field, self.cuts), *(equal_to(field, number) for number in codes)]

@@ -1,7 +1,7 @@
 """A CSV file's baskets, rows or orders as the JSON records that the settings would read."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -34,7 +34,7 @@ def csv_records(
     named = [name for name in reading.fields_beside(label) if name != ALL_FIELDS]
     table = Table(sheet, layout, next(filter(None, [*layout.group_by, label, *named]), None))
     columns = _Columns(table, layout, settings)
-    records = columns.orders(layout) if layout.group_by else columns.rows()
+    records = columns.orders() if layout.group_by else columns.rows()
     return columns.settings(), _batches(records)
 
 
@@ -62,9 +62,12 @@ class _Columns:
             self._as_items = others
         if not (self._fields or self._as_items or self._list_column):
             raise UsageError(f"{table.name} has no column to predict {label!r} from")
+        self._group_by = list(map(table.column, layout.group_by))
         nominal = set(map(table.find, settings.classifier.nominal))
-        numbers = {*self._fields.values(), *self._as_items} - nominal
-        table.as_typed = set(table.columns) - numbers | set(map(table.column, layout.group_by))
+        numbers = {*self._fields.values(), *self._as_items} - nominal - set(self._group_by)
+        used |= {*self._fields.values(), *self._as_items, *self._group_by}
+        wanted = [column for column in table.columns if column in used]
+        self._batches = table.read(wanted, as_typed=set(wanted) - numbers)
 
     def settings(self) -> Settings:
         reading, classifier = self._settings.input, self._settings.classifier
@@ -84,25 +87,25 @@ class _Columns:
         )
 
     def rows(self) -> Records:
-        path, own = self.settings().input.items, self._fields | self._about
-        prefixes = [(column, f"{column}=") for column in self._as_items]
-        for numbers, rows in self._table:
-            for line, row in zip(numbers, rows, strict=True):
-                record: dict[str, Any] = dict(zip(own, map(row.get, own.values()), strict=True))
-                if self._list_column:
-                    record[path] = row.get(self._list_column)
-                elif prefixes:
-                    record[path] = [
-                        start + row[column] for column, start in prefixes if column in row
-                    ]
-                yield line, self._with_label_spelt(record)
+        items, own = self.settings().input.items, self._fields | self._about
+        for numbers, columns in self._batches:
+            values: dict[str, Iterable[Any]] = {path: columns[name] for path, name in own.items()}
+            if self._list_column:
+                values[items] = columns[self._list_column]
+            elif self._as_items:
+                named = (
+                    [cell and f"{name}={cell}" for cell in columns[name]] for name in self._as_items
+                )
+                values[items] = [list(filter(None, row)) for row in zip(*named, strict=True)]
+            for line, *row in zip(numbers, *values.values(), strict=True):
+                yield line, self._with_label_spelt(dict(zip(values, row, strict=True)))
 
-    def orders(self, layout: Layout) -> Records:
+    def orders(self) -> Records:
         assert self._list_column
         reading, own = self.settings().input, self._fields | self._about
-        group_by = list(map(self._table.column, layout.group_by))
-        columns = list(dict.fromkeys([self._list_column, *own.values()]))
-        for line, order in read_orders(self._table, group_by, columns, reading.max_items):
+        for line, order in read_orders(
+            self._table, self._batches, self._group_by, reading.max_items
+        ):
             values = {path: order[column] for path, column in own.items()}
             record = {path: v[0] if len(v) == 1 else v or None for path, v in values.items()}
             yield line, self._with_label_spelt(record | {reading.items: order[self._list_column]})

@@ -8,12 +8,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from itemstream.files.source import Source
+from itemstream.records.decode import as_text
 from itemstream.records.delimited import MISQUOTED, SEPARATORS, is_well_quoted
+from itemstream.records.rejection import RecordError
 
 TOP_LINES = 100
 BATCH_ROWS = 1000
 
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _STATED_SEPARATOR = re.compile(r'"?sep=([^"\r\n])"?[,;\s]*', re.IGNORECASE)
 
 
@@ -37,7 +38,7 @@ class Sheet:
     def __init__(self, source: Source, separator: str | None) -> None:
         self.source, self.name, self.error = source, source.name, source.error
         csv.field_size_limit(source.max_bytes)
-        self._rest = self._read_lines()
+        self._rest = itertools.chain.from_iterable(self._read_lines())
         self._top = list(itertools.islice(self._rest, TOP_LINES))
         if self._top and (stated := _STATED_SEPARATOR.fullmatch(self._top[0])):
             separator, self._top[0] = separator or stated[1], ""
@@ -59,10 +60,10 @@ class Sheet:
             for cells in reader:
                 end = first + reader.line_num
                 text = next(raw) if end == line + 1 else "".join(itertools.islice(raw, end - line))
-                if not is_well_quoted(text, separator):
+                if '"' in text and not is_well_quoted(text, separator):
                     raise self.error(line, MISQUOTED)
                 if any(stripped := list(map(str.strip, cells))):
-                    yield Row(line, separator, stripped)
+                    yield Row._make((line, separator, stripped))
                 line = end
         except csv.Error:
             raise self.error(
@@ -80,17 +81,24 @@ class Sheet:
                 line = self.source.first_number + reader.line_num
         return rows
 
-    def _read_lines(self) -> Iterator[str]:
-        lines = itertools.chain.from_iterable(self.source.batches())
-        for number, line in enumerate(lines, self.source.first_number):
-            if len(line) > self.source.max_bytes:
-                raise self.error(number, f"the line {self._is_too_long()}")
-            text = line.decode(errors="surrogateescape")
-            if "\0" in text or (not text.isascii() and _NOT_TEXT.search(text)):
-                raise self.error(
-                    number, "has a NUL byte or is not UTF-8; save the file as UTF-8 CSV"
-                )
-            yield text
+    def _read_lines(self) -> Iterator[list[str]]:
+        first = self.source.first_number
+        for batch in self.source.batches():
+            if self._fault_in(b"".join(batch)):  # then it may be in one of the lines
+                for number, line in enumerate(batch, first):
+                    if fault := self._fault_in(line):
+                        raise self.error(number, fault)
+            yield list(map(bytes.decode, batch))
+            first += len(batch)
+
+    def _fault_in(self, text: bytes) -> str | None:
+        if len(text) > self.source.max_bytes:
+            return f"the line {self._is_too_long()}"
+        try:
+            as_text(text)
+        except RecordError:
+            return "has a NUL byte or is not UTF-8; save the file as UTF-8 CSV"
+        return None
 
     def _is_too_long(self) -> str:
         return f"has over {self.source.max_bytes:,} bytes (input.max_record_bytes)"

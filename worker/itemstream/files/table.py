@@ -3,7 +3,8 @@
 import itertools
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Container, Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 from itemstream.errors import UsageError
@@ -19,10 +20,10 @@ _log = logging.getLogger(__name__)
 
 
 class Rows(NamedTuple):
-    """Some of a table's rows without their missing cells, each with its first line from 1."""
+    """Some of a table's rows, each with its first line from 1."""
 
     numbers: list[int]
-    values: list[dict[str, str]]
+    columns: dict[str, list[str | None]]  # None for a missing value
 
 
 class Table:
@@ -34,7 +35,6 @@ class Table:
         self._header = next(self._rows)
         self._places = self._place_columns()
         self.columns = list(self._places)
-        self.as_typed: set[str] = set()  # columns whose cells are never read as numbers
         self._missing = layout.missing_cells()
         self._numerals = Numerals(self._header.separator, self._refuse_number)
         self._batch: list[Row] = []
@@ -54,11 +54,14 @@ class Table:
             raise no_column(self._sheet, self._header, name)
         return column
 
-    def __iter__(self) -> Iterator[Rows]:
+    def read(self, columns: Collection[str], as_typed: Container[str]) -> Iterator[Rows]:
+        """Numbers are given in plain form, except in the columns that stay `as_typed`."""
         rows = self._data_rows()
         while batch := list(itertools.islice(rows, BATCH_ROWS)):
             self._batch = batch
-            yield Rows([row.line for row in batch], self._values())
+            numbers, _, cells = zip(*batch, strict=True)
+            own = {name: list(map(itemgetter(self._places[name]), cells)) for name in columns}
+            yield Rows(list(numbers), self._values(own, as_typed))
 
     def _data_rows(self) -> Iterator[Row]:
         width, header = self._header.width, self._header.folded
@@ -83,25 +86,19 @@ class Table:
             else:
                 _log.warning("%s, line %d is left out, as a total", self.name, row.line)
 
-    def _values(self) -> list[dict[str, str]]:
-        columns = list(zip(*(row.cells for row in self._batch), strict=False))
-        values = [dict(zip(self._places, cells, strict=True)) for cells in self._named(columns)]
-        present = {}
-        for name, place in self._places.items():
-            distinct = dict.fromkeys(columns[place])
-            present[name] = [cell for cell in distinct if cell.casefold() not in self._missing]
-            if absent := distinct.keys() - present[name]:
-                for row in itertools.compress(values, map(absent.__contains__, columns[place])):
-                    del row[name]
-        features = {name: cells for name, cells in present.items() if name not in self.as_typed}
-        for name, plain in self._numerals.rewrites(features).items():
-            for row, cell in zip(values, columns[self._places[name]], strict=True):
-                if cell in plain:
-                    row[name] = plain[cell]
-        return values
-
-    def _named(self, columns: list[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
-        return zip(*(columns[place] for place in self._places.values()), strict=True)
+    def _values(
+        self, columns: dict[str, list[str]], as_typed: Container[str]
+    ) -> dict[str, list[str | None]]:
+        spellings = {
+            name: {
+                cell: cell for cell in dict.fromkeys(cells) if cell.casefold() not in self._missing
+            }
+            for name, cells in columns.items()
+        }
+        numeric = {name: list(cells) for name, cells in spellings.items() if name not in as_typed}
+        for name, plain in self._numerals.rewrites(numeric).items():
+            spellings[name] |= plain
+        return {name: list(map(spellings[name].get, cells)) for name, cells in columns.items()}
 
     def _refuse_number(self, column: str, cell: str, cause: str) -> UsageError:
         line = next(row.line for row in self._batch if row.cells[self._places[column]] == cell)

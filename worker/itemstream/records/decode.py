@@ -9,7 +9,6 @@ from typing import Any, TypedDict, cast
 import msgspec
 
 from itemstream.records import limits
-from itemstream.records.delimited import split
 from itemstream.records.extract import Decoded, Extractor
 from itemstream.records.paths import leaves
 from itemstream.records.rejection import RecordError
@@ -48,8 +47,7 @@ class Decoder:
         if len(value) > self._max_bytes:
             raise limits.too_large(self._settings)
         if self._is_text:
-            values = split(as_text(value), self._settings.delimiter)
-            decoded: Decoded = self._extractor.basket(values, "the record"), None
+            decoded = self._extractor.extract_text(as_text(value))
         else:
             if self._unwrap:
                 value = self._unwrap(value)

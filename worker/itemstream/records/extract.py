@@ -31,6 +31,7 @@ class Extractor:
     def __init__(self, settings: InputSettings, label: str | None) -> None:
         """It gives examples too, if there is a path to a `label`."""
         self._settings, self._max_items = settings, settings.max_items
+        self._delimiter = settings.delimiter
         fields = settings.fields_beside(label)
         about = [label, settings.id] if label else []
         paths = [path for path in (settings.items, *fields) if path]
@@ -59,7 +60,12 @@ class Extractor:
             listed, record, place = record, None, "the record"
         else:
             listed, place = self._find_items(record), self._items_place
-        basket = self.basket(listed if type(listed) is list else self._as_list(listed), place)
+        values = listed if type(listed) is list else self._as_list(listed)
+        if len(values) > self._max_items:
+            raise limits.too_many_items(self._settings)
+        basket = spell_all(values, place)
+        if self._excluded:
+            basket = self._kept(basket)
         if not self._has_fields and not self._about and listed is not UNSET:
             return basket, None
         features, items = self._read_fields(record, self._max_items - len(basket))
@@ -70,17 +76,20 @@ class Extractor:
             items = basket + items
         return items, self._example(record, features) if self._about else None
 
-    def basket(self, values: list[Any], place: str) -> list[str]:
-        if len(values) > self._max_items:
+    def extract_text(self, text: str) -> Decoded:
+        basket = split(text, self._delimiter)
+        if len(basket) > self._max_items:
             raise limits.too_many_items(self._settings)
-        items = spell_all(values, place)
-        return [each for each in items if each not in self._excluded] if self._excluded else items
+        return self._kept(basket) if self._excluded else basket, None
+
+    def _kept(self, items: list[str]) -> list[str]:
+        return [item for item in items if item not in self._excluded]
 
     def _as_list(self, value: object) -> list[str]:
         if value in (UNSET, None, ""):
             return []
-        if self._settings.delimiter:
-            return split(spell_optional(value, self._items_place) or "", self._settings.delimiter)
+        if self._delimiter:
+            return split(spell_optional(value, self._items_place) or "", self._delimiter)
         hint = "; to split a string, set input.delimiter" if type(value) is str else ""
         raise RecordError("bad-item", f"{self._items_place} is not a list{hint}")
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 
 Finder = Callable[[Any], Any]
 """Gives what a record has at a path, or UNSET. Past a [], that is one flat list."""
@@ -76,8 +76,11 @@ def _each(rest: Finder) -> Finder:
     def find(value: Any) -> Any:
         if type(value) is not list:
             value = [] if value is None else [value]  # as converters from XML write a list of one
-        found = [each for each in map(rest, value) if each is not UNSET]
-        if list in map(type, found):
+        found = list(map(rest, value))
+        kinds = set(map(type, found))
+        if UnsetType in kinds:
+            found = [each for each in found if each is not UNSET]
+        if list in kinds:
             return [one for each in found for one in (each if type(each) is list else [each])]
         return found if found or not value else UNSET
 

@@ -11,6 +11,8 @@ from confluent_kafka.schema_registry.serde import SchemaId
 from google.protobuf import descriptor_pool, empty_pb2, json_format, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
+from itemstream.records.rejection import RecordError
+
 
 class ProtobufReader:
     def __init__(self, text: str, references: dict[str, str]) -> None:
@@ -60,6 +62,8 @@ class ProtobufReader:
 
 
 def _parse(name: str, text: str) -> Any:
+    if ";" in text:  # its source, which only a compiler could read
+        raise RecordError("unknown-schema", "the registry does not serve compiled Protobuf schemas")
     file = FileDescriptorProto.FromString(base64.b64decode(text, validate=True))
     file.name = name
     return file
