@@ -75,7 +75,7 @@ def test_flags_shape_the_model(evaluate, flags, model):
 
 def test_fields_can_be_chosen(evaluate):
     sizes = [{"size": each.get("size")} for each in RECORDS]
-    report = evaluate(table(), "--json", "--field", "Size", "--field", "class")
+    report = evaluate(table(), "--json", "--field", "Size", "--field", "CLASS")
     assert report["accuracy"] == library_accuracy(ACDS(block_size=100), sizes)
 
 

@@ -109,6 +109,11 @@ def test_lines_past_a_limit_are_skipped_and_only_the_first_are_named(itemstream,
     assert "150 of the 300 record(s)" in last
 
 
+def test_a_field_that_no_record_has_is_named(itemstream):
+    result = itemstream("replay", "-", "--field", "cty", stdin='{"items": [1], "city": 2}')
+    assert (result.returncode, "has the field 'cty'" in result.stderr) == (0, True)
+
+
 def test_records_that_give_no_item_are_explained(itemstream):
     result = itemstream("replay", "-", stdin='{"items": [], "basket": ["a"]}')
     assert deltas(result)[0]["size"] == 1

@@ -73,6 +73,9 @@ def test_baskets(baskets_in, text):
         ("", []),
         ("whole milk\ntea\n", [["whole milk"], ["tea"]]),
         ("1,2,3\n2,3\n", [["1", "2", "3"], ["2", "3"]]),
+        ("milk,AA1,AA2\ntea,jam\n", [["milk", "AA1", "AA2"], ["tea", "jam"]]),
+        ("item1,item2\nitem3\n", [["item1", "item2"], ["item3"]]),
+        ("V1,V2,V3\nV8,a,b\nc,d\n", [["V8", "a", "b"], ["c", "d"]]),
         ("i1,i2\ni3,i4\n", [["i1", "i2"], ["i3", "i4"]]),
         ('"a;b",c\n"a;b"\n', [["a;b", "c"], ["a;b"]]),
         (
@@ -90,11 +93,12 @@ def test_baskets_that_look_like_something_else(baskets_in, text, baskets):
     ("text", "message", "remedy"),
     [
         ("Sales\n\n" + saved(BASKETS), "line 1: this could be a title.*--skip 2", {"skip": 2}),
+        ("Sales\n\n" + saved(BASKETS[:4]), "could be a title", {"skip": 2}),
         ("# saved in May\n" + saved(BASKETS), "could be a title.*--skip 1", {"skip": 1}),
         ("a,b;c\n" * 3, "line 1: items could be separated by ',' or ';'", {"separator": ";"}),
         ("tea\n" * 200 + "a;b\n", "line 201: ';' could be the separator", {"separator": ";"}),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_baskets_in_doubt_are_refused_with_a_remedy(baskets_in, text, message, remedy):
     with pytest.raises(UsageError, match=message):
@@ -110,7 +114,7 @@ def test_baskets_in_doubt_are_refused_with_a_remedy(baskets_in, text, message, r
         saved(TABLE, delimiter=";").replace(".", ","),
         saved([[cell or "N/A" for cell in row] for row in TABLE]),
         saved([["Sales"], ["Region: west"], [], *TABLE], pad=""),
-        saved([*TABLE, [], ["Total", "15.75"]]),
+        saved([*TABLE, [], ["Total", "15.75"], [], ["Saved in May"]]),
         "Sales, by town\n" + saved(TABLE, delimiter=";"),
         "# town, size and code, as of today\n" + saved(TABLE),
         saved([*TABLE[:2], ["TOWN", "Size", "code"], *TABLE[2:]]),
@@ -147,21 +151,51 @@ def test_a_column_may_hold_a_list_of_items(baskets_in):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (saved(TABLE[1:]), "line 1: this looks like data.*--skip 0"),
+        (saved(TABLE[1:]), "line 1: this looks like data.*--skip"),
         ("x,y\nx,z\nw,y\n", "line 1: this looks like data"),
         (
             "Sales,west\ntown,size\n" + "Graz,1\nLinz,\n" * 9,
             "line 1: this or line 2 could be the header",
         ),
         (saved([["Sales", "", "page one"], *TABLE]), "line 1: this or line 2 could be the header"),
+        ("city,shop,note\nPorto,a\nFaro,b\nLisbon,c", "line 1: this or line 2"),
+        ("name,city\nSmith, Ann,Porto\nJones, Bob,Faro\nLee, Cy,Braga", "line 1: this or line 2"),
+        ("# city,shop\nPorto,a\nFaro,b", "line 1: this or line 2"),
+        ("Report, March\n\ncity,product\n" + "Porto,tea\nFaro,jam\n" * 3, "line 1: this or line 3"),
+        ("By:,Ann\nOf:,May\n\ncity,product\n" + "Porto,tea\nFaro,jam\n" * 3, "this or line 4"),
         ("a,b;c\nd,e;f\n", "could be separated by ',' or ';'"),
         (saved([*TABLE, ["Graz"]]), "line 5: .* has 3 cells but this row has 1"),
     ],
-    ids=range(6),
+    ids=range(11),
 )
 def test_tables_in_doubt_are_refused(baskets_in, text, message):
     with pytest.raises(UsageError, match=message):
         baskets_in(text, meaning="table")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "first"),
+    [
+        (
+            "ip,t\n192.168.100.200,1.250\n",
+            {"reading": {"bins": {"t": (10,)}}},
+            "ip=192.168.100.200|t<10",
+        ),
+        ('size,w\n"38,40",1.250\n', {}, "size=38.40|w=1.250"),
+        ("id;tel;sum\n1,5;912 345 678;102.345\n", {}, "id=1,5|tel=912 345 678|sum=102.345"),
+        ('n,town\n"1,250",a\n980,b\n', {}, "n=1,250|town=a"),
+        ('n\n"1,250"\n', {"reading": {"bins": {"n": (10,)}}, "decimal": "."}, "n>=10"),
+        ("n;b\n1,5;x\n-;y\n", {"reading": {"bins": {"n": (10,)}}}, "b=x|n<10"),
+        ("N,b\n5,x\n", {"reading": {"fields": ("N",), "bins": {"n": (10,)}}}, "n<10"),
+        ("no,Products\n1,tea\n", {"reading": {"items": "products"}}, "tea"),
+        ("Sales,\ncity,note\nPorto,\nFaro,\nGraz,x\n", {}, "city=Porto"),
+        ("Order,Ann\n\norder,what\n1,tea\n", {"group_by": ["order"], "item": "what"}, "tea"),
+        ("a, b\tc\nx, y\tz\n", {"name": "x.tsv"}, "a, b=x, y|c=z"),
+    ],
+    ids=range(11),
+)
+def test_cells_that_are_easily_misread(baskets_in, text, options, first):
+    assert baskets_in(text, meaning="table", **options)[0] == first.split("|")
 
 
 def test_total_may_be_a_value(baskets_in):

@@ -50,18 +50,21 @@ def test_a_line_over_the_limit_stays_over_it_and_spoils_no_other(
 @pytest.mark.parametrize(
     ("name", "row", "layout"),
     [
-        ("x.txt.gz", b"x" * 500, {}),  # all one line
+        ("x.txt.gz", b"x" * 50_000, {}),  # all one line
         ("x.jsonl", b'["%d", "' + b"x" * 500 + b'"]\n', {}),
         ("x.csv", b"%d," + b"x" * 500 + b"\n", {"meaning": "baskets"}),
         ("x.csv", b"%d," + b"x" * 500 + b"\n", {"meaning": "table"}),
+        ("x.csv", b"%d," + b"x" * 20_000 + b"\n", {"meaning": "table"}),
         ("x.csv", b"%d," + b"x" * 500 + b"\n", {"group_by": ["a"], "item": "b"}),
     ],
-    ids=["line", "json", "baskets", "table", "orders"],
+    ids=["line", "json", "baskets", "table", "wide", "orders"],
 )
 def test_memory_does_not_grow_with_the_file(tmp_path, name, row, layout):
-    content = b"".join(row.replace(b"%d", b"%d" % number) for number in range(40_000))
+    content = b"".join(
+        row.replace(b"%d", b"%d" % number) for number in range(40_000_000 // len(row))
+    )
     (tmp_path / name).write_bytes(gzip.compress(b"a,b\n" + content, 1))
-    settings = Settings(input=InputSettings(max_record_bytes=1000))
+    settings = Settings(input=InputSettings(max_record_bytes=60_000))
     tracemalloc.start()
     try:
         with open_records(str(tmp_path / name), Layout(**layout), settings) as file:

@@ -17,8 +17,11 @@ def open_table(text, required="label", **layout):
     with tempfile.TemporaryFile() as file:
         file.write(text if isinstance(text, bytes) else text.encode())
         file.seek(0)
-        table = Table(Sheet(source.Source("-", file, 100_000, 0), None), Layout(**layout), required)
-        batches = table.read(table.columns, as_typed={table.column(required)})
+        table = Table(
+            Sheet(source.Source("-", file, 100_000, 0), None), Layout(**layout), [required]
+        )
+        features = set(table.columns) - {table.column(required)}
+        batches = table.read(table.columns, dict.fromkeys(features, "measured"))
         return table, [(numbers, by_row(columns)) for numbers, columns in batches]
 
 
@@ -103,6 +106,7 @@ def test_missing_values():
         (["1.234.567", "1 234", "1\u202f234"], ["1234567", "1234", "1234"]),
         (["1.234", "007"], ["1.234", "007"]),
         (["\u22123", "4"], ["-3", "4"]),
+        (["0,5", "-", "1,5"], ["0.5", "-", "1.5"]),
         (["0,5", "low"], ["0,5", "low"]),
     ],
 )
@@ -140,7 +144,7 @@ def test_later_batches_are_rewritten(early, late):
         (CLEAN + "1,\0,b\n", "line 4: has a NUL byte"),
         (CLEAN.encode("latin-1"), "line 2: .* as UTF-8"),
         (CLEAN.encode("utf-16"), "line 1: .* as UTF-8"),
-        (one_column(["5", "1,234"]), "line 3: '1,234' under 'x' could be 1234 or 1.234; save"),
+        (one_column(["5", "1,234"]), "line 3: '1,234' under 'x' could be 1234 or 1.234; give"),
         ("x;label\n1.234;a\n", "line 2: '1.234' under 'x' could be 1234 or 1.234"),
         (one_column(["0.5"] * 1000 + ["0,5"]), "line 1002: '0,5' .* decimal mark is '.'"),
     ],

@@ -194,6 +194,7 @@ def _file_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--item", metavar="COLUMN", help="and this its item")
     add("--separator", type=_separator, metavar="C", help="between cells (default: detected)")
+    add("--decimal", choices=(".", ","), metavar="C", help="in numbers: . or , (default: detected)")
     add("--skip", type=_at_least(0), metavar="N", help="lines of titles (default: detected)")
     add(
         "--missing",

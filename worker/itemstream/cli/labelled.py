@@ -27,25 +27,18 @@ class Labelled:
         self._partition = Partition(
             replace(settings, deltas=replace(settings.deltas, enabled=False)), "", 0
         )
-        self.tally = Tally(file, self._partition.decoder)
-        named = (
-            *settings.input.fields_beside(classifier.label),
-            *classifier.numeric,
-            *classifier.nominal,
-        )
-        self._unseen = set(named) - {ALL_FIELDS}
+        fields = settings.input.fields_beside(classifier.label)
+        named = *fields, *classifier.numeric, *classifier.nominal
+        self.tally = Tally(file, self._partition.decoder, named)
 
     def __iter__(self) -> Iterator[list[Example]]:
         for numbers, values in self._file.batches:
             rejections, examples, has_items = self._partition.accept(values, numbers, None)
             self.tally.add(numbers, values, rejections, has_items)
-            if self._unseen:
-                self._unseen.difference_update(*(each.features for each in examples.values()))
             yield list(examples.values())
         self.tally.finish()
-        # Any record may be the first to have a field, so a misspelt one shows only now.
-        if self.tally.records and self._unseen:
-            raise UsageError(f"no record in {self.name} has the field {min(self._unseen)!r}")
+        if complaint := self.tally.missing_field():
+            raise UsageError(complaint)
 
 
 def _with_default_fields(file: RecordFile) -> Settings:

@@ -3,7 +3,9 @@
 import argparse
 import contextlib
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from msgspec import UNSET
 
 from itemstream.errors import UsageError
 from itemstream.files.layout import MISSING, Layout
@@ -11,7 +13,9 @@ from itemstream.files.reader import RecordFile
 from itemstream.files.source import Source
 from itemstream.records.decode import Decoder
 from itemstream.records.drought import Drought
+from itemstream.records.paths import finder
 from itemstream.records.rejection import Rejection
+from itemstream.settings import ALL_FIELDS
 
 _NAMED_RECORDS = 100
 
@@ -23,6 +27,7 @@ def layout_from(options: argparse.Namespace) -> Layout:
         group_by=options.group_by or (),
         item=options.item,
         separator=options.separator,
+        decimal=options.decimal,
         skip=options.skip,
         missing=options.missing or MISSING,
     )
@@ -31,9 +36,10 @@ def layout_from(options: argparse.Namespace) -> Layout:
 class Tally:
     """Skips the records that the worker would reject, and says so on standard error."""
 
-    def __init__(self, file: RecordFile, decoder: Decoder) -> None:
+    def __init__(self, file: RecordFile, decoder: Decoder, fields: Iterable[str]) -> None:
         self.records = self.rejected = 0
-        self._file = file
+        self._file, self._decoder = file, decoder
+        self._unseen = {path: finder(path) for path in fields if path != ALL_FIELDS}
         self._drought: Drought | None = Drought(decoder)  # until there is an item
 
     def add(
@@ -50,7 +56,11 @@ class Tally:
                 raise self._file.source.error(numbers[position], str(error))
             self.rejected += 1
             if self.rejected <= _NAMED_RECORDS:
-                _say(f"{self._file.source.name}, line {numbers[position]} skipped: {error}")
+                say(f"{self._file.source.name}, line {numbers[position]} skipped: {error}")
+        for record in map(self._decoder.parsed, values) if self._unseen else ():
+            self._unseen = {p: find for p, find in self._unseen.items() if find(record) is UNSET}
+            if not self._unseen:
+                break
         if has_items:
             self._drought = None
         elif self._drought:
@@ -62,9 +72,15 @@ class Tally:
         if self._drought and self.records:
             if self.rejected == self.records:
                 raise UsageError(f"none of the {these} could be read: {self._drought.explain()}")
-            _say(f"none of the {these} gave an item: {self._drought.explain()}")
+            say(f"none of the {these} gave an item: {self._drought.explain()}")
         elif self.rejected > _NAMED_RECORDS:
-            _say(f"{self.rejected:,} of the {these} were skipped")
+            say(f"{self.rejected:,} of the {these} were skipped")
+
+    def missing_field(self) -> str | None:
+        """Any record may be the first to have a field, so a misspelt one shows only at the end."""
+        if self.records and self._unseen:
+            return f"no record in {self._file.source.name} has the field {min(self._unseen)!r}"
+        return None
 
 
 @contextlib.contextmanager
@@ -82,5 +98,5 @@ def progress(source: Source, doing: str, *, wanted: bool = True) -> Iterator[Cal
         yield lambda: display.update(bar, completed=source.bytes_read)
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
     print(f"itemstream: {text}", file=sys.stderr)

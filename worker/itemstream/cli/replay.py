@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from itemstream.cli.arguments import settings_from
-from itemstream.cli.reading import Tally, layout_from, progress
+from itemstream.cli.reading import Tally, layout_from, progress, say
 from itemstream.errors import UsageError
 from itemstream.files.reader import RecordFile, open_records
 from itemstream.messages import DeltaMessage
@@ -43,7 +43,8 @@ class _Replay:
     def __init__(self, file: RecordFile, show_progress: Callable[[], None]) -> None:
         self._file, self._show_progress = file, show_progress
         self._partition = Partition(file.settings, file.settings.kafka.topics[0], 0)
-        self.tally = Tally(file, self._partition.decoder)
+        fields = file.settings.input.fields_beside(file.settings.classifier.label)
+        self.tally = Tally(file, self._partition.decoder, fields)
         self._every = self._line = 0
         self._steps = self._feed()
 
@@ -54,6 +55,8 @@ class _Replay:
             if partition.waiting == every:
                 yield self._next_delta()
         self.tally.finish()
+        if complaint := self.tally.missing_field():
+            say(complaint)
         if partition.waiting or not partition.seq:
             yield self._next_delta()
 

@@ -6,9 +6,22 @@ import re
 from collections.abc import Iterator
 
 from itemstream.files.layout import Layout
-from itemstream.files.sheet import Row, Sheet
+from itemstream.files.sheet import Row, Sheet, first_after_gap
 
-_numbered = re.compile(r"(.*?)(\d{1,5})").fullmatch
+_numbered = re.compile(r"(.*?)[ _.#-]*(\d{1,5})").fullmatch
+_HEADER_STEMS = {
+    "",
+    "article",
+    "col",
+    "column",
+    "field",
+    "item",
+    "items",
+    "product",
+    "sku",
+    "v",
+    "x",
+}
 _MOST_LEADING_COLUMNS = 2  # such as a row's number and its id
 _TITLE_ROWS = 5
 
@@ -18,12 +31,16 @@ _log = logging.getLogger(__name__)
 def read_baskets(sheet: Sheet, layout: Layout) -> Iterator[tuple[int, list[str]]]:
     """Each row's line and items."""
     rows = _reading(sheet)
-    header = _header(rows) if layout.skip is None else None
-    if not header and layout.skip is None:
+    header = _header(rows) if layout.skip != 0 else None
+    first = _leading_columns(header) if header else 0
+    if header:
+        columns = f", and so are the first {first} column(s)" if first else ""
+        _log.info("%s: line %d is left out as a header%s", sheet.name, header.line, columns)
+    elif layout.skip is None:
         _check_for_title(sheet, rows)
     start = header or (rows[0] if rows else Row(sheet.source.first_number, ",", []))
     baskets = itertools.islice(sheet.rows_from(start), bool(header), None)
-    first, missing = _leading_columns(header) if header else 0, layout.missing_cells()
+    missing = layout.missing_cells()
     # Until a row has two cells, the separator is only a guess.
     rivals = "" if any(len(row.cells) > 1 for row in rows) else "".join(sheet.readings)
     for line, separator, cells in baskets:
@@ -55,16 +72,19 @@ def _reading(sheet: Sheet) -> list[Row]:
 
 
 def _header(rows: list[Row]) -> Row | None:
-    """A row such as Item1, Item2, Item3, with no item of that form below it."""
-    for place, row in enumerate(rows[:_TITLE_ROWS]):
-        if stems := _stems(row.cells[_leading_columns(row) : row.width]):
-            below = [other for other in rows[place + 1 :] if other.cells != row.cells]
-            cells = (cell for other in below for cell in other.cells[_leading_columns(row) :])
-            is_unique = not any((m := _numbered(cell)) and m[1] in stems for cell in cells)
-            return row if below and is_unique else None
-        if sum(map(bool, row.cells)) > 1:
-            break
-    return None
+    """A row such as Item1, Item2, Item3 that spans the rows below, whose items are unlike it."""
+    titles = itertools.takewhile(lambda row: sum(map(bool, row.cells)) == 1, rows[:_TITLE_ROWS])
+    if len(rows := rows[len(list(titles)) :]) < 2:
+        return None
+    header, first = rows[0], _leading_columns(rows[0])
+    if (stem := _stem(header.cells[first : header.width])) not in _HEADER_STEMS:
+        return None
+    below = [row for row in rows if row.cells != header.cells]
+    cells = [cell for row in below for cell in row.cells[first:] if cell]
+    alike = [cell for cell in cells if (match := _numbered(cell)) and match[1].casefold() == stem]
+    has_ids = len({tuple(row.cells[:first]) for row in below}) == len(below) or not first
+    spans = all(row.width <= header.width for row in below)
+    return header if spans and has_ids and 4 * len(alike) < len(cells) else None
 
 
 def _leading_columns(header: Row) -> int:
@@ -72,26 +92,23 @@ def _leading_columns(header: Row) -> int:
     return len(list(itertools.takewhile(lambda name: not _numbered(name), names)))
 
 
-def _stems(cells: list[str]) -> set[str]:
-    """The one stem of cells that are numbered in order from 0 or 1, or none."""
+def _stem(cells: list[str]) -> str | None:
+    """The one stem of cells that are numbered in order from 0 or 1."""
     matches = list(filter(None, map(_numbered, cells)))
-    numbers, stems = [int(match[2]) for match in matches], {match[1] for match in matches}
+    numbers, stems = [int(each[2]) for each in matches], {each[1].casefold() for each in matches}
     in_order = numbers in (list(range(len(cells))), list(range(1, len(cells) + 1)))
-    return stems if in_order and len(cells) > 1 and len(stems) == 1 else set()
+    return stems.pop() if in_order and len(cells) > 1 and len(stems) == 1 else None
 
 
 def _check_for_title(sheet: Sheet, rows: list[Row]) -> None:
     """A title is much like a basket of one item, so only the user can tell."""
     if len(rows) < 2 or any(rows[0].cells[0] in row.cells for row in rows[1:]):
         return
-    gaps = [b.line for a, b in itertools.pairwise(rows) if b.line > a.line + 1]
-    top, words = rows[0], len(rows[0].cells[0].split())
-    is_set_apart = len(gaps) == 1 and gaps[0] <= top.line + _TITLE_ROWS < rows[-1].line
-    if is_set_apart or top.cells[0].startswith("# "):
-        skip = (gaps[0] if is_set_apart else rows[1].line) - 1
-        remedy = f"give --skip {skip} to leave it out, or --skip 0 to keep it"
+    top, after_gap = rows[0], first_after_gap(rows)
+    if after_gap or top.cells[0].startswith("# "):
+        remedy = f"give --skip {(after_gap or rows[1]).line - 1} to leave it out, or --skip 0"
         raise sheet.error(top.line, f"this could be a title or a basket; {remedy}")
-    if top.width == 1 and words > 2:
+    if top.width == 1 and len(top.cells[0].split()) > 2:
         _log.warning(
             "%s, line %d is read as a basket; if it is a title, give --skip", sheet.name, top.line
         )

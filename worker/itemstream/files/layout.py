@@ -14,7 +14,7 @@ FORMATS: dict[str, FileFormat] = {
 
 MISSING = (
     *("NA", "N/A", "#N/A", "null", "NaN", "?", "\\N", "inf", "-inf"),
-    *("#DIV/0!", "#NUM!", "#REF!", "#VALUE!"),
+    *("<NA>", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"),
 )
 
 
@@ -26,6 +26,7 @@ class Layout(NamedTuple):
     group_by: Sequence[str] = ()
     item: str | None = None
     separator: str | None = None
+    decimal: str | None = None
     skip: int | None = None  # lines before the header or the first record
     missing: Sequence[str] = MISSING
     labelled: bool = False  # it is read for its features, so a CSV is a table

@@ -17,6 +17,7 @@ from itemstream.records.paths import EACH
 from itemstream.settings import Settings
 
 _has_separator = re.compile(rb"[,;|]").search
+_starts_as_json = re.compile(rb'{|\[\s*([-\d"\[\]{]|$)').match
 _CSV_FLAGS = "--as baskets, --as table, or --group-by ORDER --item PRODUCT"
 
 _log = logging.getLogger(__name__)
@@ -51,40 +52,47 @@ def _read(source: Source, layout: Layout, settings: Settings) -> RecordFile:
     names_columns = reading.fields or reading.bins or settings.classifier.label
     if not (layout.meaning or layout.group_by or names_columns):
         raise UsageError(f"say what a row of {source.name} is: {_CSV_FLAGS}")
+    is_one_mark = layout.meaning == "baskets" and len(reading.delimiter) == 1
+    sheet = Sheet(
+        source, layout.separator, reading.delimiter.strip('" \r\n') if is_one_mark else ""
+    )
     try:
-        return RecordFile(
-            source, form, *csv_records(Sheet(source, layout.separator), layout, settings)
-        )
+        return RecordFile(source, form, *csv_records(sheet, layout, settings))
     except ValueError as error:
         raise UsageError(f"{source.name}: {error}") from None
 
 
 def _format_of(source: Source, layout: Layout, settings: Settings) -> FileFormat:
-    named = FORMATS.get(source.suffix)
-    if named == "json":
+    if (named := FORMATS.get(source.suffix)) in ("json", "csv"):
         return named
-    top = source.peek()
-    may_be_json = not source.suffix or (layout.labelled and named != "csv")
-    says_csv = layout.separator or layout.group_by or (layout.meaning and not layout.labelled)
-    if may_be_json and not says_csv and top and re.match(rb'{|\[\s*([-\d"\[\]{]|$)', top[0]):
-        return "json"
-    is_separated = [bool(_has_separator(line)) for line in top]
-    if named == "csv" or layout.labelled or layout.separator or layout.group_by:
+    top, reading = source.peek(), settings.input
+    has_cells = any(_has_separator(line) or b"\t" in line for line in top)
+    is_table = layout.meaning == "table" and not layout.labelled
+    is_baskets = layout.meaning == "baskets" and (has_cells or not named)
+    if layout.separator or layout.group_by or is_table or is_baskets:
         return "csv"
-    if layout.meaning:
-        has_cells = any(is_separated) or any(b"\t" in line for line in top)
-        return "csv" if layout.meaning == "table" or has_cells or named != "text" else "text"
+    if (not source.suffix or layout.labelled) and top and _starts_as_json(top[0]):
+        return "json"
+    if layout.labelled or ((reading.fields or reading.bins) and has_cells):
+        return "csv"
     if source.suffix and not named:
         raise UsageError(
             f"cannot tell what a {source.suffix} file such as {source.name} holds; name it .dat or "
             ".txt (a basket a line, split on white space), .jsonl or .csv, or give --format"
         )
-    if 2 * sum(is_separated) > len(top) and not settings.input.delimiter:
-        doubt = f"{source.name} looks like CSV: give {_CSV_FLAGS}, or else --format text"
+    if doubt := _doubt_of_text(top, reading.delimiter):
         if not named:
-            raise UsageError(doubt)
-        _log.warning("%s. It is split on white space, because of its name", doubt)
+            raise UsageError(f"{source.name} {doubt}, or else --format text")
+        _log.warning("%s is read as text, because of its name, but it %s", source.name, doubt)
     return "text"
+
+
+def _doubt_of_text(top: list[bytes], delimiter: str) -> str | None:
+    if top and _starts_as_json(top[0]):
+        return "looks like JSON: give --format json"
+    if not delimiter and 2 * len(list(filter(_has_separator, top))) > len(top):
+        return f"looks like CSV: give {_CSV_FLAGS}"
+    return None
 
 
 def _check_json_lines(source: Source, layout: Layout, settings: Settings) -> None:

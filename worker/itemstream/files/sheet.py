@@ -5,15 +5,18 @@ import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from itemstream.files.source import Source
 from itemstream.records.decode import as_text
 from itemstream.records.delimited import MISQUOTED, SEPARATORS, is_well_quoted
 from itemstream.records.rejection import RecordError
 
+Part = TypeVar("Part")
+
 TOP_LINES = 100
-BATCH_ROWS = 1000
+BATCH_ROWS, BATCH_BYTES = 1000, 1 << 20
+_TITLE_LINES = 6
 
 _STATED_SEPARATOR = re.compile(r'"?sep=([^"\r\n])"?[,;\s]*', re.IGNORECASE)
 
@@ -30,20 +33,45 @@ class Row(NamedTuple):
         return max(place for place, cell in enumerate(self.cells, 1) if cell)
 
     @property
+    def last_line(self) -> int:
+        return self.line + sum(cell.count("\n") for cell in self.cells)
+
+    @property
     def folded(self) -> list[str]:
         return [cell.casefold() for cell in self.cells[: self.width]]
 
 
+def first_after_gap(rows: list[Row]) -> Row | None:
+    """The row after the last blank line near the top, if blank lines set that part apart."""
+    after = [row for above, row in itertools.pairwise(rows) if row.line > above.last_line + 1]
+    near = [row for row in after if row.line <= rows[0].line + _TITLE_LINES]
+    is_unusual = 3 * len(after) < len(rows)
+    return near[-1] if near and is_unusual else None
+
+
 class Sheet:
-    def __init__(self, source: Source, separator: str | None) -> None:
+    def __init__(self, source: Source, separator: str | None, others: str = "") -> None:
+        """Without a separator, it is one of the usual ones or of these others."""
         self.source, self.name, self.error = source, source.name, source.error
         csv.field_size_limit(source.max_bytes)
         self._rest = itertools.chain.from_iterable(self._read_lines())
-        self._top = list(itertools.islice(self._rest, TOP_LINES))
+        self._top = self.take(self._rest, TOP_LINES)
         if self._top and (stated := _STATED_SEPARATOR.fullmatch(self._top[0])):
             separator, self._top[0] = separator or stated[1], ""
+        if source.suffix == ".tsv" and any("\t" in line for line in self._top):
+            separator = separator or "\t"
         # The top rows as each separator in question would split them.
-        self.readings = {each: self._skim(each) for each in separator or SEPARATORS}
+        self.readings = {each: self._skim(each) for each in separator or SEPARATORS + others}
+
+    def take(self, parts: Iterator[Part], count: int) -> list[Part]:
+        """So many of the sheet's lines or rows, or fewer if they are large."""
+        taken: list[Part] = []
+        limit = self.source.text_read + BATCH_BYTES
+        while len(taken) < count and self.source.text_read <= limit:
+            if not (more := list(itertools.islice(parts, min(10, count - len(taken))))):
+                break
+            taken += more
+        return taken
 
     def is_well_quoted(self, separator: str) -> bool:
         """Whether the top lines are, but for those of cells that span several."""

@@ -6,7 +6,6 @@ import io
 import itertools
 import os
 import stat
-import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import PurePath
@@ -36,6 +35,7 @@ class Source:
         self.max_bytes, self.first_number = max_bytes, skip + 1
         status = os.fstat(raw.fileno())
         self.total_bytes = status.st_size if stat.S_ISREG(status.st_mode) else None
+        self.text_read = 0  # bytes, after any decompression
         self._raw = raw
         self._count = 0  # of the lines that have been read
         self._batches = self._read_batches()
@@ -96,13 +96,14 @@ class Source:
         stream = gzip.GzipFile(fileobj=self._raw) if self._raw.peek()[:2] == _GZIP else self._raw
         try:
             while chunk := stream.read1(_CHUNK_BYTES):
+                self.text_read += len(chunk)
                 yield chunk
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise self.error(self._count + 1, f"the gzip data is damaged: {error}") from None
 
 
 def open_bytes(name: str) -> io.BufferedReader:
-    source = sys.stdin.fileno() if name == STANDARD_INPUT else name
+    source = 0 if name == STANDARD_INPUT else name
     try:
         return open(source, "rb", closefd=name != STANDARD_INPUT)
     except OSError as error:

@@ -3,17 +3,18 @@
 import itertools
 import logging
 import re
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
 from itemstream.errors import UsageError
 from itemstream.files.header import find_header, no_column
 from itemstream.files.layout import Layout
-from itemstream.files.numerals import Numerals
+from itemstream.files.numerals import Kind, Numerals
 from itemstream.files.sheet import BATCH_ROWS, Row, Sheet
 
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
+_MOST_NOTES = 3  # rows of one cell, below a total
 _is_total = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE).fullmatch
 
 _log = logging.getLogger(__name__)
@@ -29,14 +30,14 @@ class Rows(NamedTuple):
 class Table:
     """Gives a table's rows once, in batches and in constant memory."""
 
-    def __init__(self, sheet: Sheet, layout: Layout, required: str | None) -> None:
+    def __init__(self, sheet: Sheet, layout: Layout, names: Sequence[str]) -> None:
         self.name, self.error, self._sheet = sheet.name, sheet.error, sheet
-        self._rows = sheet.rows_from(find_header(sheet, layout, required))
+        self._rows = sheet.rows_from(find_header(sheet, layout, names))
         self._header = next(self._rows)
         self._places = self._place_columns()
         self.columns = list(self._places)
         self._missing = layout.missing_cells()
-        self._numerals = Numerals(self._header.separator, self._refuse_number)
+        self._decimal = layout.decimal
         self._batch: list[Row] = []
 
     def find(self, name: str) -> str | None:
@@ -54,14 +55,15 @@ class Table:
             raise no_column(self._sheet, self._header, name)
         return column
 
-    def read(self, columns: Collection[str], as_typed: Container[str]) -> Iterator[Rows]:
-        """Numbers are given in plain form, except in the columns that stay `as_typed`."""
+    def read(self, columns: Collection[str], kinds: Mapping[str, Kind]) -> Iterator[Rows]:
+        """Numbers are given in plain form, in the columns that have a kind."""
         rows = self._data_rows()
-        while batch := list(itertools.islice(rows, BATCH_ROWS)):
+        numerals = Numerals(self._header.separator, self._decimal, kinds, self._refuse_number)
+        while batch := self._sheet.take(rows, BATCH_ROWS):
             self._batch = batch
             numbers, _, cells = zip(*batch, strict=True)
             own = {name: list(map(itemgetter(self._places[name]), cells)) for name in columns}
-            yield Rows(list(numbers), self._values(own, as_typed))
+            yield Rows(list(numbers), self._values(own, numerals))
 
     def _data_rows(self) -> Iterator[Row]:
         width, header = self._header.width, self._header.folded
@@ -70,24 +72,26 @@ class Table:
             if len(row.cells) < width or any(row.cells[width:]):
                 count = len(row.cells) if len(row.cells) < width else row.width
                 cause = f"the header (line {self._header.line}) has {width} cells but this row has"
-                raise self.error(row.line, f"{cause} {count}; check separators and quotes")
+                raise self.error(row.line, f"{cause} {count}; check separators, quotes and --skip")
             if row.cells[0].casefold() not in names or set(row.folded) != names:
                 yield row
             elif row.folded != header:
                 raise self.error(row.line, "the header is repeated in another order")
 
     def _without_total(self) -> Iterator[Row]:
-        """A last row that starts with Total is no data, unless others do too."""
+        """A row near the end that starts with Total is no data, unless others do too."""
         for row in self._rows:
             if not _is_total(row.cells[0]):
                 yield row
-            elif following := next(self._rows, None):
-                yield from itertools.chain([row, following], self._rows)
+                continue
+            notes = list(itertools.islice(self._rows, _MOST_NOTES + 1))
+            if len(notes) > _MOST_NOTES or any(note.width > 1 for note in notes):
+                yield from itertools.chain([row], notes, self._rows)
             else:
-                _log.warning("%s, line %d is left out, as a total", self.name, row.line)
+                _log.warning("%s is left out from line %d on, as a total", self.name, row.line)
 
     def _values(
-        self, columns: dict[str, list[str]], as_typed: Container[str]
+        self, columns: dict[str, list[str]], numerals: Numerals
     ) -> dict[str, list[str | None]]:
         spellings = {
             name: {
@@ -95,15 +99,13 @@ class Table:
             }
             for name, cells in columns.items()
         }
-        numeric = {name: list(cells) for name, cells in spellings.items() if name not in as_typed}
-        for name, plain in self._numerals.rewrites(numeric).items():
+        for name, plain in numerals.rewrites(spellings).items():
             spellings[name] |= plain
         return {name: list(map(spellings[name].get, cells)) for name, cells in columns.items()}
 
     def _refuse_number(self, column: str, cell: str, cause: str) -> UsageError:
         line = next(row.line for row in self._batch if row.cells[self._places[column]] == cell)
-        fix = "save with commas between cells and numbers like 1234.5"
-        return self.error(line, f"{cell!r} under {column!r} {cause}; {fix}")
+        return self.error(line, f"{cell!r} under {column!r} {cause}")
 
     def _place_columns(self) -> dict[str, int]:
         places: dict[str, int] = {}

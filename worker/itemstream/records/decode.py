@@ -66,15 +66,19 @@ class Decoder:
 
     def paths_in(self, value: bytes) -> list[str]:
         """Some of the paths at which a record has values, whatever the settings ask for."""
+        found = itertools.islice(leaves(self.parsed(value)), _LOOKED_AT)
+        return list(dict.fromkeys(path[:_SHOWN_LENGTH] for path, _ in found if path))
+
+    def parsed(self, value: bytes) -> Any:
+        """The whole of a record, or None if it cannot be parsed."""
         if self._is_text or len(value) > self._max_bytes:
-            return []
+            return None
         try:
             value = self._unwrap(value) if self._unwrap else value
             limits.check_depth(value, self._settings)
-            found = itertools.islice(leaves(_parse_whole(value)), _LOOKED_AT)
+            return _parse_whole(value)
         except (RecordError, msgspec.DecodeError, UnicodeDecodeError):
-            return []
-        return list(dict.fromkeys(path[:_SHOWN_LENGTH] for path, _ in found if path))
+            return None
 
 
 def as_text(value: bytes) -> str:
