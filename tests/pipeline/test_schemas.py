@@ -95,6 +95,21 @@ def test_a_record_without_a_frame_is_read_only_as_json(registry):
     )
 
 
+def test_a_frame_after_a_byte_order_mark_is_no_frame(registry):
+    assert Reader(registry, "json")(b'\xef\xbb\xbf\0\0\0\0\7{"lines": []}') == "malformed"
+
+
+def test_a_small_protobuf_record_that_stands_for_a_huge_one(registry):
+    start, read = serializer(registry.url, "protobuf")(order([])), Reader(registry, "protobuf")
+    assert read(start + b"\x0a\0" * 1_100_000) == "too-large"
+
+
+def test_an_avro_date_beyond_pythons_stays_a_number(registry):
+    schema = record_type("T", until={"type": "long", "logicalType": "timestamp-millis"})
+    value = frame(registry, schema) + b"\xfe" + b"\xff" * 8 + b"\1"
+    assert Reader(registry, "avro", ("until",))(value) == [f"until={2**63 - 1}"]
+
+
 def test_avros_logical_types_and_references(registry):
     money = {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": 2}
     schema = record_type("T", price=money, day={"type": "int", "logicalType": "date"}, x="double")

@@ -45,28 +45,24 @@ class _Replay:
         self._partition = Partition(file.settings, file.settings.kafka.topics[0], 0)
         fields = file.settings.input.fields_beside(file.settings.classifier.label)
         self.tally = Tally(file, self._partition.decoder, fields)
-        self._every = self._line = 0
-        self._steps = self._feed()
+        self._line, self._has_ended = 0, False
 
     def deltas(self, every: int) -> Iterator[DeltaMessage]:
         """One for each so many transactions and one for the rest, but at least one."""
-        partition, self._every = self._partition, every
-        for _ in self._steps:
-            if partition.waiting == every:
-                yield self._next_delta()
-        self.tally.finish()
-        if complaint := self.tally.missing_field():
-            say(complaint)
-        if partition.waiting or not partition.seq:
-            yield self._next_delta()
+        partition = self._partition
+        for _ in (hops := self._hops(every)):
+            delta = partition.hop()
+            if partition.is_raised:
+                raise self._refusal(hops)
+            yield partition.describe(delta)
 
-    def _feed(self) -> Iterator[None]:
-        """Give the partition the file's records, and pause before too many of them wait."""
+    def _hops(self, every: int) -> Iterator[None]:
+        """Give the partition the file's records, and pause whenever a hop is due."""
         partition, tally = self._partition, self.tally
         for numbers, values in self._file.batches:
             start = 0
             while start < len(values):
-                stop = min(start + self._every - partition.waiting, len(values))
+                stop = min(start + every - partition.waiting % every, len(values))
                 step, offsets = (
                     values[start:stop],
                     range(tally.records, tally.records + stop - start),
@@ -74,19 +70,20 @@ class _Replay:
                 rejections, _, has_items = partition.accept(step, offsets, None)
                 tally.add(numbers[start:stop], step, rejections, has_items)
                 start, self._line = stop, numbers[stop - 1]
-                yield
+                if partition.waiting and not partition.waiting % every:
+                    yield
             self._show_progress()
             sys.stdout.buffer.flush()  # the next read may wait for a live source
+        self._has_ended = True
+        tally.finish()
+        if complaint := tally.missing_field():
+            say(complaint)
+        if partition.waiting or not tally.records:
+            yield
 
-    def _next_delta(self) -> DeltaMessage:
-        delta = self._partition.hop()
-        if self._partition.is_raised:
-            raise self._refusal()
-        return self._partition.describe(delta)
-
-    def _refusal(self) -> UsageError:
+    def _refusal(self, hops: Iterator[None]) -> UsageError:
         source, window, line = self._file.source, self._file.settings.window, self._line
-        has_seen_all = bool(source.total_bytes) and self._look_ahead()
+        has_seen_all = bool(source.total_bytes) and self._look_ahead(hops)
         remedy = "no threshold fits, so raise --max-itemsets"
         if (fitting := self._partition.min_count) <= window.size:
             reach = "" if has_seen_all else f" as far as line {self._line}"
@@ -97,15 +94,17 @@ class _Replay:
             f"{window.max_itemsets:,} closed itemsets (--max-itemsets); {remedy}",
         )
 
-    def _look_ahead(self) -> bool:
+    def _look_ahead(self, hops: Iterator[None]) -> bool:
         """Let the threshold rise to fit later windows too. True if that reaches the file's end."""
-        partition, self._every = self._partition, self._file.settings.window.size
+        partition, size = self._partition, self._file.settings.window.size
         deadline = time.monotonic() + _LOOK_AHEAD_SECONDS
-        for _ in self._steps:
-            if partition.waiting == self._every or time.monotonic() > deadline:
+        for _ in hops:
+            # A window that is filling only gains closed itemsets, so the full one speaks for it.
+            is_full = self.tally.records - self.tally.rejected >= size
+            if is_full or time.monotonic() > deadline:
                 partition.hop()
                 if time.monotonic() > deadline:
-                    return False
+                    return self._has_ended
         partition.hop()
         return True
 

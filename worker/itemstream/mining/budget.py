@@ -13,7 +13,7 @@ _PUNCTUATION = len('"",')
 
 # What a Build may have for each itemset of the budget, and for each item in the window.
 _ROOM = 8, 2
-_STEPS = 20_000, 2000  # a step is about one operation on a word
+_STEPS = 20_000, 1000  # a step is about one operation on a word
 
 
 class OverBudgetError(RuntimeError):

@@ -15,7 +15,7 @@ from itemstream.mining.budget import OverBudgetError
 from itemstream.mining.catalog import CHANGE
 from itemstream.mining.delta import Delta, Spellings, by_items
 from itemstream.mining.entry import Entry
-from itemstream.mining.rebuild import NOTHING, Contents, build, lowest_fitting, share_taken
+from itemstream.mining.rebuild import NOTHING, Contents, build, lowest_fitting, try_out
 from itemstream.mining.sequences import select_whole
 from itemstream.mining.threshold import (
     DEFAULT_MAX_ITEMSETS,
@@ -88,7 +88,8 @@ class NewMoment:
         vocabulary = Vocabulary(packed[0])
         streams = np.frombuffer(packed[1], np.uint32), vocabulary.encode(transactions)
         contents = Contents(capacity, vocabulary.names, *streams).after()
-        while not (built := build(contents, self._min_count, max_itemsets)):
+        while (built := build(contents, self._min_count, max_itemsets)).changes is None:
+            del built  # its arrays are large
             self._min_count = self._fitting(contents)
         self._adopt(built.tree, vocabulary)
 
@@ -191,7 +192,7 @@ class NewMoment:
         with self._lock:
             stream, budget = self._tree.window.stream(), self._tree.budget
             contents = Contents(self._capacity, self._vocabulary.names, NOTHING, stream)
-            if share_taken(contents, least, _RETURN_SHARE * self._max_itemsets) is not None:
+            if try_out(contents, least, _RETURN_SHARE * self._max_itemsets).fits:
                 return least
             if budget.size >= _SLACK_SHARE * budget.max_size:
                 return None
@@ -224,7 +225,8 @@ class NewMoment:
             room=4 * self._room,  # three parts in four are for the nodes that hops will add
             before=(self._tree.catalog, new_ids),
         )
-        if not built:
+        if built.changes is None:
+            del built  # its arrays are large
             raise self._refusal(self._fitting(contents.after()))
         self._adopt(built.tree, vocabulary)
         return built.changes

@@ -22,6 +22,7 @@ _SPARE = 1024
 # within this factor of one that does not fit.
 _NEAR_SHARE = 0.25
 _NEAR_FACTOR = 1.03
+_SEARCH_BUILDS = 2
 
 
 class Contents(NamedTuple):
@@ -42,7 +43,13 @@ class Contents(NamedTuple):
 
 class Built(NamedTuple):
     tree: Tree
-    changes: int
+    changes: int | None  # None if it went over its budget, and the tree is of no use
+
+
+class Trial(NamedTuple):
+    fits: bool
+    size: float  # these two are shares of the budget
+    effort: float
 
 
 def build(
@@ -53,8 +60,8 @@ def build(
     effort: float | None = None,
     room: int = 0,
     before: tuple[Catalog, Items] | None = None,
-) -> Built | None:
-    """Make the hop, or return None if that takes more than a budget of so many itemsets.
+) -> Built:
+    """Make the hop, within a budget of so many itemsets.
 
     The changes are against the catalog `before`, which comes with each of its items' new id.
     """
@@ -72,7 +79,7 @@ def build(
             return Built(tree, native(first_hop)(tree, catalog, new_ids, _commonest_first(tree)))
         except OutOfRoomError:
             if room >= most or budget.is_overspent(window):
-                return None
+                return Built(tree, None)
         del tree, window  # before the larger ones are made
         room *= 4
 
@@ -80,23 +87,27 @@ def build(
 def lowest_fitting(contents: Contents, too_low: int, enough: int, itemsets: float) -> int:
     """A threshold above `too_low` and up to `enough` that fits, and is near the lowest that does.
 
-    A higher threshold has a subset of the closed itemsets, so this can halve the range.
+    A higher threshold has a subset of the closed itemsets, so this can halve the range. Once one
+    has fitted, the search also ends if it has taken the steps of a few Builds.
     """
+    effort, has_fitted = 0.0, False
     while enough > max(too_low + 1, too_low * _NEAR_FACTOR):
         middle = max(too_low + 1, math.isqrt(too_low * enough))
-        if (share := share_taken(contents, middle, itemsets)) is None:
-            too_low = middle
-        elif share >= _NEAR_SHARE:
-            return middle
-        else:
-            enough = middle
+        trial = try_out(contents, middle, itemsets)
+        too_low, enough = (too_low, middle) if trial.fits else (middle, enough)
+        effort, has_fitted = effort + trial.effort, has_fitted or trial.fits
+        if (trial.fits and trial.size >= _NEAR_SHARE) or (has_fitted and effort > _SEARCH_BUILDS):
+            break
     return enough
 
 
-def share_taken(contents: Contents, min_count: int, itemsets: float) -> float | None:
-    """How much of a budget the answer takes, or None if it does not fit."""
-    built = build(contents, min_count, itemsets, room=int(2 * itemsets))
-    return built and built.tree.budget.size / max(1, built.tree.budget.max_size)
+def try_out(contents: Contents, min_count: int, itemsets: float) -> Trial:
+    tree, changes = build(contents, min_count, itemsets, room=int(2 * itemsets))
+    size, effort = (
+        tree.budget.size / tree.budget.max_size,
+        tree.window.steps / tree.budget.max_steps,
+    )
+    return Trial(changes is not None, size, effort)
 
 
 def _load_window(contents: Contents, items: int) -> Window:

@@ -1,8 +1,8 @@
 """One record's bytes in, and its items out, or a RecordError. Nothing else is ever raised."""
 
-import codecs
 import itertools
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import Any, TypedDict, cast
 
@@ -49,16 +49,13 @@ class Decoder:
         if self._is_text:
             decoded = self._extractor.extract_text(as_text(value))
         else:
-            if self._unwrap:
-                value = self._unwrap(value)
+            value = (self._unwrap(value) if self._unwrap else value).removeprefix(BOM_UTF8)
             if len(value) > self._surely_shallow:
                 limits.check_depth(value, self._settings)
             try:
                 record = self._parse(value)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                if not value.startswith(codecs.BOM_UTF8):
-                    raise _malformed(value, error) from None
-                return self.decode(value.lstrip(codecs.BOM_UTF8))
+                raise _malformed(value, error) from None
             decoded = self._extractor.extract(record)
         if len(value) > self._surely_short or len(decoded[0]) > self._surely_few:
             limits.check_lengths(decoded[0], self._settings, self._room)
@@ -74,7 +71,7 @@ class Decoder:
         if self._is_text or len(value) > self._max_bytes:
             return None
         try:
-            value = self._unwrap(value) if self._unwrap else value
+            value = (self._unwrap(value) if self._unwrap else value).removeprefix(BOM_UTF8)
             limits.check_depth(value, self._settings)
             return _parse_whole(value)
         except (RecordError, msgspec.DecodeError, UnicodeDecodeError):

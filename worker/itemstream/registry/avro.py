@@ -1,17 +1,33 @@
 """Avro records as JSON."""
 
+import functools
 import json
+from collections.abc import Callable
 from typing import Any
 
 import fastavro
 import msgspec
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
+from fastavro.read import LOGICAL_READERS
 
 from itemstream.records.decode import Unwrap
 from itemstream.records.rejection import RecordError
 
 _encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+def _or_as_written(read: Callable[..., Any], value: Any, *schemas: Any) -> Any:
+    """Avro's dates reach further than Python's, and the largest often stands for never."""
+    try:
+        return read(value, *schemas)
+    except (OverflowError, ValueError):
+        return value
+
+
+LOGICAL_READERS.update(
+    {name: functools.partial(_or_as_written, read) for name, read in LOGICAL_READERS.items()}
+)
 
 
 def avro_reader(client: SchemaRegistryClient, text: str, references: dict[str, str]) -> Unwrap:

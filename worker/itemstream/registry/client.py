@@ -15,7 +15,14 @@ from itemstream.registry.protobuf import ProtobufReader
 from itemstream.settings import RegistrySettings
 
 _DEFAULTS = {"timeout": 10, "max.retries": 0}  # the worker does the trying again
-_NUMBERS = {"timeout", "cache.capacity", "max.retries", "retries.wait.ms", "retries.max.wait.ms"}
+_NUMBERS = {
+    "timeout",
+    "cache.capacity",
+    "cache.latest.ttl.sec",
+    "max.retries",
+    "retries.wait.ms",
+    "retries.max.wait.ms",
+}
 _NOT_THERE = HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABLE_ENTITY
 _SERIALIZED = "serialized"  # the form of a Protobuf schema that needs no compiler
 

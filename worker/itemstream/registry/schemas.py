@@ -74,6 +74,8 @@ class Schemas:
             raise RecordError(read.cause, str(read))
         try:
             return read(value)
+        except RecordError:
+            raise
         except RecursionError:
             raise RecordError("too-deep", "the record is nested too deeply") from None
         except Exception as error:  # damaged bytes raise all kinds, which may quote the record
