@@ -11,7 +11,7 @@ demo: install
 install: .venv/has-runtime
 
 test: .venv/has-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
@@ -29,6 +29,7 @@ bench: .venv/has-bench
 	PYTHONPATH=tests $(BIN)/python benchmarks/recovery.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/formats.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/bounds.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/reader.py
 
 soak: .venv/has-dev
 	PYTHONPATH=tests $(BIN)/python benchmarks/soak.py

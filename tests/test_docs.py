@@ -1,4 +1,5 @@
 import doctest
+import re
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from itemstream.metrics import Metrics
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/queries.md"])
 def test_the_examples_run(page):
     result = doctest.testfile(str(ROOT / page), module_relative=False)
     assert result.attempted
@@ -24,3 +25,14 @@ def test_every_setting_is_documented():
 def test_every_metric_is_documented():
     page = (ROOT / "docs/worker.md").read_text()
     assert [each.name for each in Metrics().registry.collect() if each.name not in page] == []
+
+
+def test_every_link_leads_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+                assert anchor in anchors, (page.name, name, anchor)

@@ -1,5 +1,6 @@
 """Published answers on real data, through the library and through `replay`."""
 
+import csv
 import json
 import re
 
@@ -68,3 +69,24 @@ def test_chess_at_five_percent_is_refused_with_a_threshold_that_fits(data, items
     assert (refused.returncode, refused.stdout) == (2, "")
     fitting = re.search(r"--min-count (\d+) fits$", refused.stderr)[1]
     assert json.loads(itemstream(*flags, "--min-count", fitting, "--final").stdout)["added"]
+
+
+@pytest.mark.parametrize(("min_count", "min_confidence"), [(99, 0), (10, 0.5)])
+def test_the_rules_of_groceries_are_mlxtends(data, itemstream, min_count, min_confidence):
+    from mlxtend.frequent_patterns import association_rules, fpgrowth
+    from pandas import DataFrame
+
+    path = data / "itemsets" / "groceries.csv"
+    rows = [set(map(str.strip, line.split(","))) for line in path.read_text().splitlines()]
+    table = DataFrame({item: [item in row for row in rows] for item in set().union(*rows)})
+    frequent = fpgrowth(table, (min_count - 0.5) / len(rows), use_colnames=True)
+    expected = {
+        (rule.antecedents, rule.consequents): (rule.support, rule.confidence, rule.lift)
+        for rule in association_rules(frequent, min_threshold=min_confidence - 1e-9).itertuples()
+    }
+    flags = "--as", "baskets", "--min-count", min_count, "--min-confidence", min_confidence
+    _, *found = csv.reader(itemstream("replay", path, *flags, "--csv", "-").stdout.splitlines())
+    assert len(found) == len(expected) > 500
+    for antecedent, consequent, _, *figures in found:
+        sides = frozenset(antecedent.split(" + ")), frozenset(consequent.split(" + "))
+        assert tuple(map(float, figures)) == pytest.approx(expected.pop(sides))

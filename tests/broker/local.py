@@ -1,6 +1,7 @@
 """Apache Kafka on a local JVM, from the jars in pom.xml. `make kafka` runs this module."""
 
 import contextlib
+import fcntl
 import re
 import shutil
 import signal
@@ -84,13 +85,14 @@ def _java_version():
 
 
 def _resolve_jars():
-    if not JARS.exists():
-        JARS.parent.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=JARS.parent) as folder:
-            jars = Path(folder, "jars")
-            goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
-            _run(["mvn", "-B", "-q", "-f", POM, *goal, f"-DoutputDirectory={jars}"])
-            if not JARS.exists():  # unless another process was quicker
+    JARS.parent.mkdir(exist_ok=True)
+    with (JARS.parent / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # tests run in several processes
+        if not JARS.exists():
+            with tempfile.TemporaryDirectory(dir=JARS.parent) as folder:
+                jars = Path(folder, "jars")
+                goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
+                _run(["mvn", "-B", "-q", "-f", POM, *goal, f"-DoutputDirectory={jars}"])
                 jars.rename(JARS)
     return JARS
 

@@ -27,6 +27,10 @@ from itemstream import NewMoment
         ("replay - --bins 10,50", "must be like amount=10,50"),
         ("replay - --bins n=50,10", "numbers that rise"),
         ("replay - --separator ab", "one character"),
+        ("replay - --maximal --min-lift 2", "but not both"),
+        ("replay - --min-confidence 80", "must be at most 1"),
+        ("replay {typo} --csv {typo}", "would overwrite"),
+        ("serve --port 70000", "must be at most 65,535"),
         ("generate -N 0", "must be at least 1"),
         ("generate -o absent/x.dat", "cannot write absent/x.dat"),
         ("mine", "invalid choice"),
@@ -101,6 +105,7 @@ def test_generate_writes_json_to_a_jsonl_file(itemstream, tmp_path):
 def test_in_the_demo_a_pattern_appears_and_fades(itemstream):
     result = itemstream("demo", "--seconds", 5)
     assert (result.returncode, result.stderr) == (0, "")
+    assert "Live page: http://127.0.0.1:" in result.stdout
     appeared = result.stdout.index("appeared: charcoal + ketchup + sausages")
     assert "faded: charcoal + ketchup + sausages" in result.stdout[appeared:]
     assert "\x1b" not in result.stdout

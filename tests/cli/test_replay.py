@@ -1,3 +1,4 @@
+import csv
 import gzip
 import json
 import os
@@ -144,3 +145,25 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_output(tmp_path):
     os.close(ours)
     os.close(theirs)
     assert b"100%" in screen
+
+
+def test_a_report_is_a_table_even_when_piped(itemstream):
+    rules = itemstream("replay", "-", "--min-count", 2, "--min-confidence", 1, stdin=PAPER).stdout
+    assert re.search(r"a +b \+ c +2 +100.0% +1.50", rules)
+    itemsets = itemstream("replay", "-", *FLAGS, "--containing", "d", stdin=PAPER).stdout
+    assert re.findall(r"(\w[\w +]*?) +(\d) +(\d+)\.0%", itemsets) == [("d", "2", "50")]
+
+
+@pytest.mark.parametrize("kind", ["itemsets", "rules"])
+def test_no_item_becomes_a_formula_in_csv(itemstream, tmp_path, kind):
+    items = ["=1+1", "+1", "-1", "@A1", " =1", "\t=1", 'a;"=1', "a,=1", "\x1b[2J", "a\n=1"]
+    lines = "\n".join(json.dumps(each) for item in items for each in ([item], [item, "z"]))
+    flags = "--min-count", 1, "--show", kind, "--csv", tmp_path / "out.csv"
+    assert itemstream("replay", "-", *flags, stdin=lines).returncode == 0
+    text = (tmp_path / "out.csv").read_text()
+    assert len(text.splitlines()) == 1 + {"itemsets": 21, "rules": 20}[kind]
+    assert "\n'=1+1," in text
+    for separator in ",;\t":
+        cells = [cell for row in csv.reader(text.splitlines(), delimiter=separator) for cell in row]
+        assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+    assert "\x1b" not in text

@@ -1,8 +1,8 @@
 """`itemstream run`, with faults at exact moments. An argument is `SIGNAL:moment:n` or `unfenced`.
 
 The process sends itself the signal the nth time that it comes to the moment. A moment is `lookup`,
-`restore`, or `output` or `checkpoint` followed by a step of its transaction: `-begin`, `-half` (of
-its records are written), `-offsets` (are sent) or `-end`.
+`restore`, or `output`, `checkpoint` or `snapshot` followed by a step of its transaction: `-begin`,
+`-half` (of its records are written), `-offsets` (are sent) or `-end`.
 """
 
 import collections
@@ -50,7 +50,8 @@ class Producer:
 
 def commit(self, batches, offsets, membership):
     batches = list(batches)
-    kind = "checkpoint" if batches and batches[0].topic.endswith("-state") else "output"
+    suffix = batches[0].topic.rpartition("-")[2] if batches else ""
+    kind = {"state": "checkpoint", "snapshots": "snapshot"}.get(suffix, "output")
     come_to(f"{kind}-begin")
     if "unfenced" in sys.argv:  # the broker does not check a consumer that has never joined
         stranger = Consumer({"group.id": os.environ["ITEMSTREAM_KAFKA__GROUP"], "log_level": 0})

@@ -92,6 +92,7 @@ class Rig:
         self.address, self.group, self._folder = address, f"test-{uuid.uuid4().hex[:8]}", folder
         self.input, self.deltas, self.dead = (f"{self.group}-{x}" for x in ("in", "out", "dead"))
         self.predictions, self.state = f"{self.group}-predictions", f"{self.group}-state"
+        self.snapshots = f"{self.group}-snapshots"
         self._client = {"bootstrap.servers": address}
         self.admin = AdminClient(self._client)
         self._producer = self.producer()
@@ -158,23 +159,24 @@ class Rig:
             self._producer.produce(topic or self.input, value, partition=partition, **extras)
         assert self._producer.flush(PATIENCE_SECONDS) == 0
 
-    def start(self, *faults, **settings):
-        """Start a worker. See faulty.py for the faults."""
+    def variables(self, **settings):
         settings = {
             "kafka__bootstrap_servers": self.address,
             "kafka__group": self.group,
             "kafka__topics": self.input,
             "kafka__client__heartbeat_interval_ms": 300,
             "deltas__topic": self.deltas,
+            "deltas__snapshot_topic": self.snapshots,
             "input__dead_letter_topic": self.dead,
             "classifier__topic": self.predictions,
             "metrics__listen": "127.0.0.1:0",
         } | settings
-        variables = {
-            f"ITEMSTREAM_{k.upper()}": str(v) for k, v in settings.items() if v is not None
-        }
+        return {f"ITEMSTREAM_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
+
+    def start(self, *faults, **settings):
+        """Start a worker. See faulty.py for the faults."""
         log = self._folder / f"{len(self._workers)}.log"
-        self._workers.append(WorkerProcess(variables, log, faults))
+        self._workers.append(WorkerProcess(self.variables(**settings), log, faults))
         return self._workers[-1]
 
     def read(self, topic):

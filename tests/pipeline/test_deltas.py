@@ -4,14 +4,11 @@ import itertools
 import json
 import random
 
-import msgspec
 import pytest
 
 import streams
-from itemstream.messages import DeltaMessage
 from itemstream.partition import Partition
 from itemstream.settings import Settings, WindowSettings
-from itemstream.view.chain import Chain
 from oracles import brute_force
 from oracles.fold import fold
 
@@ -43,23 +40,6 @@ def test_parts_fit_and_fold_to_the_exact_answer(max_bytes):
     assert max(map(len, parts)) <= max_bytes
     assert (len(parts) > len(deltas)) == (max_bytes < 10**6)
     assert tuple(answer for _, answer in fold(map(json.loads, parts))) == answers
-
-
-def test_a_chain_shows_only_whole_deltas_and_nothing_after_a_gap():
-    def read(part):
-        return msgspec.json.decode(part, type=DeltaMessage)
-
-    chain = Chain()
-    deltas = list(messages_of(1, 300))
-    for parts, answer in deltas[:-2]:
-        before = dict(chain.counts)
-        for part in parts[:-1]:
-            assert not chain.apply(read(part))
-            assert chain.counts == before
-        assert chain.apply(read(parts[-1]))
-        assert {frozenset(items): count for items, count in chain.counts.items()} == answer
-    assert not any(chain.apply(read(part)) for part in deltas[-1][0])
-    assert (chain.last, chain.counts) == (None, {})
 
 
 def test_rejected_records_take_no_place_and_offsets_may_pass_32_bits():

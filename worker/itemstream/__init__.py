@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from itemstream.mining.delta import Delta
     from itemstream.mining.entry import Entry
     from itemstream.mining.miner import NewMoment
+    from itemstream.view.reader import Reader
+    from itemstream.view.rules import TooManyRulesError
 
 __all__ = [
     "ACDS",
@@ -19,7 +21,9 @@ __all__ = [
     "NewMoment",
     "OverBudgetError",
     "Prediction",
+    "Reader",
     "Rule",
+    "TooManyRulesError",
     "WeightedRules",
 ]
 
@@ -32,6 +36,8 @@ _HOMES = {
     "Entry": "mining.entry",
     "NewMoment": "mining.miner",
     "OverBudgetError": "mining.budget",
+    "Reader": "view.reader",
+    "TooManyRulesError": "view.rules",
 }
 
 

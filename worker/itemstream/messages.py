@@ -1,6 +1,6 @@
-"""The delta and prediction messages, and what is done about large ones. See docs/messages.md."""
+"""The worker's messages, and what is done about large ones. See docs/messages.md."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -9,8 +9,8 @@ from itemstream.classify.prediction import Rule
 from itemstream.mining.entry import Entry, Reason
 from itemstream.spelling import Scalar
 
-ENVELOPE_BYTES = 400
-"""More than a part with one entry takes, beyond that entry's items and the chain's name."""
+ENVELOPE_BYTES = 500
+"""More than a part with one entry takes, beyond that entry's items and any names."""
 
 _encode = msgspec.json.Encoder().encode
 
@@ -20,12 +20,26 @@ def chain_key(group: str, topic: str, partition: int) -> bytes:
     return f"{group}:{topic}:{partition}".encode()
 
 
+def snapshot_key(chain: bytes, part: int) -> bytes:
+    """Compaction keeps one record a key, so each part needs its own."""
+    return b"%s#%d" % (chain, part) if part else chain
+
+
+def chain_of_snapshot(key: bytes) -> bytes:
+    chain, mark, part = key.rpartition(b"#")
+    return chain if mark and part.isdigit() else key
+
+
 class Removal(msgspec.Struct, frozen=True, gc=False):
+    """An itemset that is no longer closed and frequent, and why."""
+
     items: tuple[str, ...]
     reason: Reason | None
 
 
 class DeltaMessage(msgspec.Struct, kw_only=True):
+    """The net change in one input partition's closed frequent itemsets, or a part of it."""
+
     v: int = 1
     group: str
     topic: str
@@ -34,7 +48,7 @@ class DeltaMessage(msgspec.Struct, kw_only=True):
     part: int = 0
     more: bool = False
     reset: bool
-    offset: int | None  # None only for a file without records
+    offset: int | None  # None for an empty window
     timestamp: int | None
     window: int
     size: int
@@ -80,7 +94,35 @@ class DeltaMessage(msgspec.Struct, kw_only=True):
         return msgspec.structs.replace(self, part=number, more=more, reset=reset, **lists)
 
 
+class SnapshotMessage(DeltaMessage, kw_only=True):
+    """A chain's whole answer as a reset, or a part of it, and where its later deltas are."""
+
+    delta_topic: str
+    delta_partition: int
+    delta_offset: int
+    partitions: int
+
+
+_decode_delta = msgspec.json.Decoder(DeltaMessage).decode
+
+
+def decode_delta(message: bytes | str | Mapping[str, Any]) -> DeltaMessage:
+    """A snapshot will do too. Raises ValueError for anything else."""
+    try:
+        if isinstance(message, Mapping):
+            delta = msgspec.convert(message, DeltaMessage)
+        else:
+            delta = _decode_delta(message)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(f"not a delta: {error}") from None
+    if delta.v != 1:
+        raise ValueError(f"a delta of format {delta.v} needs a newer itemstream")
+    return delta
+
+
 class PredictionMessage(msgspec.Struct, gc=False, omit_defaults=True):
+    """The label predicted for one record, and the rules that gave it."""
+
     v: int
     topic: str
     partition: int
@@ -114,3 +156,20 @@ def encode_predictions(
         return keys, values
     pairs = [each.encode_within(key, room) for each, key in zip(messages, keys, strict=True)]
     return [key for key, _ in pairs], [value for _, value in pairs]
+
+
+MESSAGES: dict[str, type[msgspec.Struct]] = {
+    "delta": DeltaMessage,
+    "snapshot": SnapshotMessage,
+    "prediction": PredictionMessage,
+}
+
+
+def json_schema(name: str) -> bytes:
+    """That of one of MESSAGES, as it is written."""
+    kind = MESSAGES[name]
+    schema = msgspec.json.schema(kind)
+    if not kind.__struct_config__.omit_defaults:
+        schema["$defs"][kind.__name__]["required"] = list(kind.__struct_fields__)
+    draft = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return msgspec.json.format(_encode(draft | schema)) + b"\n"

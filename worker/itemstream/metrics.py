@@ -135,6 +135,7 @@ class Metrics:
         self.checkpoints = Counter(
             "itemstream_checkpoints", "Checkpoints committed.", registry=registry
         )
+        self.snapshots = Counter("itemstream_snapshots", "Snapshots committed.", registry=registry)
         self.aborts = Counter(
             "itemstream_aborts", "Transactions that failed, or may have.", registry=registry
         )

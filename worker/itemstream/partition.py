@@ -166,28 +166,36 @@ class Partition:
 
     def describe(self, delta: Delta | None) -> DeltaMessage:
         """The message for the last hop: a reset, if there is no delta to go on from."""
-        assert isinstance(self._miner, NewMoment)
+        self.seq += 1
+        if delta is None or self._must_reset:
+            self._must_reset = False
+            return self.last_answer()
+        message = self._header(reset=False)
+        message.added, message.changed = delta.added, delta.changed
+        message.removed = [Removal(entry.items, entry.reason) for entry in delta.removed]
+        return message
+
+    def last_answer(self) -> DeltaMessage:
+        """The last delta in the form of a reset. No other may be owed."""
+        message = self._header(reset=True)
+        if isinstance(self._miner, NewMoment):
+            message.added = self._miner.entries()
+        return message
+
+    def _header(self, *, reset: bool) -> DeltaMessage:
         group, topic, number = self._chain
-        message = DeltaMessage(
+        return DeltaMessage(
             group=group,
             topic=topic,
             partition=number,
-            seq=self.seq,
-            reset=self._must_reset,
+            seq=self.seq - 1,
+            reset=reset,
             offset=self._offsets[-1] if self._offsets else None,
             timestamp=self._timestamp,
             window=self._window.size,
             size=len(self._offsets),
             min_count=self.min_count,
         )
-        if delta is None or self._must_reset:
-            message.added = self._miner.entries()
-        else:
-            message.added, message.changed = delta.added, delta.changed
-            message.removed = [Removal(entry.items, entry.reason) for entry in delta.removed]
-        self.seq += 1
-        self._must_reset = False
-        return message
 
     def _packed(self) -> Packed:
         return self._miner.pack() if isinstance(self._miner, NewMoment) else self._miner

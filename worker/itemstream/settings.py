@@ -99,6 +99,7 @@ class WindowSettings(Section, frozen=True):
 class DeltaSettings(Section, frozen=True):
     topic: str = "itemset-deltas"
     snapshot_topic: str = "itemset-snapshots"
+    snapshot_seconds: Annotated[float, Meta(gt=0)] = 10.0
     max_delay_ms: Annotated[int, Meta(ge=1)] = 100
     max_bytes_per_second: Annotated[int, Meta(ge=1)] = 4_000_000
     enabled: bool = True
@@ -146,7 +147,7 @@ class Settings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         topics = [*self.kafka.topics, self.deltas.topic, self.input.dead_letter_topic]
-        topics.append(self.state_topic())
+        topics += [self.state_topic(), self.deltas.snapshot_topic]
         if self.classifier.label:
             topics.append(self.classifier.topic)
         for topic in topics:
@@ -155,7 +156,8 @@ class Settings(Section, frozen=True):
             if topics.count(topic) > 1:
                 raise ValueError(
                     f"topic {topic!r} is named twice among kafka.topics, deltas.topic, "
-                    "classifier.topic, state.topic and input.dead_letter_topic"
+                    "deltas.snapshot_topic, classifier.topic, state.topic and "
+                    "input.dead_letter_topic"
                 )
         if not self.deltas.enabled and not self.classifier.label:
             raise ValueError(

@@ -28,6 +28,9 @@ def make_parser() -> argparse.ArgumentParser:
         ("demo", "watch the worker on an embedded broker, with generated traffic", _demo_flags),
         ("replay", "run the worker's pipeline over a file", _replay_flags),
         ("evaluate", "score the classifiers on a labelled file", _evaluate_flags),
+        ("watch", "show the worker's results live, in the terminal", _watch_flags),
+        ("serve", "serve the worker's results as an HTTP API and a page", _serve_flags),
+        ("schema", "print the JSON Schema of a message", _schema_flags),
         ("generate", "write a synthetic stream (IBM Quest model)", _generate_flags),
         ("produce", "send a file to a topic", _produce_flags),
     ):
@@ -74,6 +77,40 @@ def _replay_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--final", action="store_true", help="print only the last window, as a reset delta"
     )
+    add = parser.add_argument_group("a report on the last window, in place of deltas").add_argument
+    add("--show", choices=("itemsets", "rules"), help="the commonest, or the most confident")
+    add("--csv", metavar="FILE", help="write it there as CSV, or to standard output for -")
+    add("--limit", type=_at_least(1, 10**6), metavar="N", help="(default: 20, or in CSV 1000000)")
+    add("--containing", action="append", metavar="ITEM", help="only those with it; may be repeated")
+    add("--min-size", type=_at_least(1, 10**6), metavar="N", help="items in an itemset")
+    add("--max-size", type=_at_least(1, 10**6), metavar="N", help="items in an itemset")
+    add("--maximal", action="store_true", help="only itemsets without a frequent superset")
+    add("--min-confidence", type=_at_least(0.0, 1), metavar="C", help="of a rule, from 0 to 1")
+    add("--min-lift", type=_at_least(0.0, 10**9), metavar="L", help="of a rule")
+
+
+def _watch_flags(parser: argparse.ArgumentParser) -> None:
+    _reader_flags(parser)
+    add = parser.add_argument
+    add("--item", action="append", help="only itemsets with it; may be repeated")
+    add("--limit", type=_at_least(1, 1000), metavar="N", help="how many itemsets")
+    add("--seconds", type=_at_least(0.0), metavar="N", help="how long (default: until Ctrl-C)")
+
+
+def _serve_flags(parser: argparse.ArgumentParser) -> None:
+    _reader_flags(parser)
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="there is no login, so take care (default: 127.0.0.1)")
+    add("--port", type=_at_least(0, 65_535), default=8080, metavar="P", help="(default: 8080)")
+
+
+def _reader_flags(parser: argparse.ArgumentParser) -> None:
+    _kafka_flags(parser, "only this input topic; may be repeated")
+    parser.add_argument("--group", dest="kafka.group", metavar="NAME", help="the workers' group")
+
+
+def _schema_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("message", choices=("delta", "snapshot", "prediction"))
 
 
 def _evaluate_flags(parser: argparse.ArgumentParser) -> None:
@@ -265,13 +302,15 @@ def _bins(text: str) -> tuple[str, list[str]]:
     return f"input.bins.{path}", [edge.strip() for edge in edges.split(",")]
 
 
-def _at_least(least: float) -> Callable[[str], float]:
+def _at_least(least: float, most: float = math.inf) -> Callable[[str], float]:
     """A parser of numbers of the same type as `least`."""
 
     def number(text: str) -> float:
         value = type(least)(text)
         if not least <= value < math.inf:
             raise argparse.ArgumentTypeError(f"must be at least {least:g}, not {text}")
+        if value > most:
+            raise argparse.ArgumentTypeError(f"must be at most {most:,}, not {text}")
         return value
 
     return number

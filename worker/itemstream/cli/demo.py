@@ -9,15 +9,16 @@ from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, Producer, TopicPartition
 from rich.console import Console
 
 from itemstream.cli.demo_screen import Screen
 from itemstream.errors import RunError
+from itemstream.kafka.clients import output_reader
 from itemstream.kafka.job import Job
 from itemstream.kafka.topics import Cluster, Outputs, Topic
 from itemstream.kafka.worker import Worker
-from itemstream.messages import DeltaMessage, PredictionMessage
+from itemstream.messages import PredictionMessage
 from itemstream.metrics import Metrics
 from itemstream.settings import (
     ClassifierSettings,
@@ -27,6 +28,8 @@ from itemstream.settings import (
     WindowSettings,
 )
 from itemstream.traffic.groceries import grocery_orders
+from itemstream.view.reader import Reader
+from itemstream.web.server import serving
 
 _RATE = 2000  # baskets a second
 _LONGEST_PERIOD_SECONDS = 20
@@ -50,12 +53,13 @@ def main(options: argparse.Namespace) -> None:
     # The cluster lives inside this client. Level 3 keeps its greeting off the screen.
     producer = Producer({"test.mock.num.brokers": 1, "log_level": 3})
     settings = _settings_for(producer, window=period // 5)
-    metrics = Metrics()
+    metrics, results = Metrics(), Reader()
     with (
         metrics.served(MetricsSettings("127.0.0.1:0")) as url,
         _working(settings, metrics),
-        contextlib.closing(_reader(settings)) as reader,
-        Screen(console, f"Prometheus metrics: {url}") as screen,
+        contextlib.closing(_consumer(settings)) as consumer,
+        serving(results, "127.0.0.1", 0) as page,
+        Screen(console, results, f"Live page: {page}\nPrometheus metrics: {url}") as screen,
         contextlib.suppress(KeyboardInterrupt),
     ):
         orders, topic = grocery_orders(period), settings.kafka.topics[0]
@@ -65,13 +69,14 @@ def main(options: argparse.Namespace) -> None:
                 screen.expect(order["occasion"])
                 producer.produce(topic, msgspec.json.encode(order), partition=0)
             producer.poll(0)
-            for message in reader.consume(_RATE, 0.02):
-                if message.error():
+            for message in consumer.consume(_RATE, 0.02):
+                if message.error() or not (value := message.value()):
                     continue
-                if message.topic() == settings.deltas.topic:
-                    screen.show(msgspec.json.decode(message.value() or b"", type=DeltaMessage))
-                else:
-                    screen.note(msgspec.json.decode(message.value() or b"", type=PredictionMessage))
+                if message.topic() == settings.classifier.topic:
+                    results.add_predictions([value])
+                    screen.note(msgspec.json.decode(value, type=PredictionMessage))
+                elif delta := results.apply(value):
+                    screen.show(delta)
     producer.flush(1)
 
 
@@ -115,16 +120,8 @@ def _working(settings: Settings, metrics: Metrics) -> Iterator[None]:
             running.result()
 
 
-def _reader(settings: Settings) -> Consumer:
-    reader = Consumer(
-        {
-            "bootstrap.servers": settings.kafka.bootstrap_servers,
-            "group.id": "demo-reader",
-            "isolation.level": "read_committed",
-            "enable.auto.commit": False,
-            "fetch.wait.max.ms": 20,
-        }
-    )
+def _consumer(settings: Settings) -> Consumer:
+    consumer = output_reader(settings.kafka)
     topics = settings.deltas.topic, settings.classifier.topic
-    reader.assign([TopicPartition(topic, 0, OFFSET_BEGINNING) for topic in topics])
-    return reader
+    consumer.assign([TopicPartition(topic, 0, 0) for topic in topics])
+    return consumer

@@ -9,8 +9,9 @@ from rich.live import Live
 from rich.text import Text
 
 from itemstream.messages import DeltaMessage, PredictionMessage
-from itemstream.view.chain import Chain
-from itemstream.view.table import Itemset, itemset_table, spell, top
+from itemstream.view.answer import Itemset
+from itemstream.view.reader import Reader
+from itemstream.view.table import combinations_first, itemset_table, spell
 
 _ROWS = 8
 _TELLING = 50  # records that a rule must have matched to be shown
@@ -19,10 +20,10 @@ _NEWSWORTHY = 3  # items; smaller sets cross the threshold by chance all the tim
 
 
 class Screen:
-    def __init__(self, console: Console, footer: str) -> None:
+    def __init__(self, console: Console, reader: Reader, footer: str) -> None:
         self._console, self._footer = console, footer
         self._live = Live(console=console, auto_refresh=False) if console.is_terminal else None
-        self._chain = Chain()
+        self._reader, self.started = reader, False  # once the window is full
         self._news: deque[Text] = deque(maxlen=2)
         self._new: set[Itemset] = set()
         self._next_line = 0.0
@@ -40,10 +41,6 @@ class Screen:
         if self._live:
             self._live.stop()
 
-    @property
-    def started(self) -> bool:
-        return bool((last := self._chain.last) and last.size == last.window)
-
     def expect(self, label: object) -> None:
         self._labels.append(label)
 
@@ -59,8 +56,9 @@ class Screen:
                 )
 
     def show(self, delta: DeltaMessage) -> None:
-        was_full = self.started
-        if not self._chain.apply(delta) or not self.started:
+        """Take a delta that the reader has folded."""
+        was_full, self.started = self.started, delta.size == delta.window
+        if not self.started:
             return
         seen = (delta.offset or 0) + 1
         for entry in delta.added if was_full else ():
@@ -71,13 +69,13 @@ class Screen:
             if removal.reason == "infrequent" and len(removal.items) >= _NEWSWORTHY:
                 self._announce(f"{seen:>7,} baskets  faded: {spell(removal.items)}", "yellow")
 
-        counts = self._chain.counts
-        status = f"{seen:>7,} baskets  {len(counts)} closed itemsets in the last {delta.size:,}"
+        held, top = self._reader.partitions()[0].itemsets, combinations_first(self._reader, _ROWS)
+        status = f"{seen:>7,} baskets  {held} closed itemsets in the last {delta.size:,}"
         share = f"{sum(self._hits) / len(self._hits):.0%}" if self._hits else "none yet"
         right = f"occasions predicted: {share}"
         if self._live:
             reasons = [Text(f"  {_reason(each)}") for each in self._examples.values()]
-            table = itemset_table(counts, delta.size, _ROWS, self._new)
+            table = itemset_table(top, delta.size, self._new)
             self._live.update(
                 Group(
                     "", Text(status, "bold"), table, Text(right, "bold"), *reasons, "", *self._news
@@ -86,7 +84,7 @@ class Screen:
             )
         elif time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + 1
-            leaders = ", ".join(f"{spell(each)} ({counts[each]})" for each in top(counts, 2))
+            leaders = ", ".join(f"{spell(each.items)} ({each.count})" for each in top[:2])
             self._console.print(Text(f"{status}; {right}; top: {leaders}"))
 
     def _announce(self, news: str, style: str) -> None:

@@ -6,6 +6,7 @@ import stat
 import sys
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -16,15 +17,15 @@ from itemstream.files.reader import RecordFile, open_records
 from itemstream.messages import DeltaMessage
 from itemstream.partition import Partition
 
-_TABLE_ROWS = 20
 _LOOK_AHEAD_SECONDS = 3
 
 
 def main(options: argparse.Namespace) -> None:
     settings = settings_from(options)
     settings = replace(settings, deltas=replace(settings.deltas, enabled=True))
-    on_terminal = sys.stdout.isatty()
-    every = sys.maxsize if options.final or on_terminal else options.every
+    options.show = _what_to_show(options)
+    is_report = options.show or sys.stdout.isatty()
+    every = sys.maxsize if options.final or is_report else options.every
     # A bar would garble what the reader of a pipe prints meanwhile.
     wants_bar = every == sys.maxsize or stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
     with open_records(options.file, layout_from(options), settings) as file:
@@ -33,10 +34,30 @@ def main(options: argparse.Namespace) -> None:
         with progress(file.source, "Mining", wanted=wants_bar) as show_progress:
             replay = _Replay(file, show_progress)
             for delta in replay.deltas(every):
-                if not on_terminal:
+                if not is_report:
                     sys.stdout.buffer.write(delta.encode() + b"\n")
-    if on_terminal:
-        _show(delta, replay.tally.records - replay.tally.rejected)
+    if is_report:
+        from itemstream.cli.report import report  # only now, to spare other runs the time
+
+        report(delta, replay.tally.records - replay.tally.rejected, options)
+
+
+def _what_to_show(options: argparse.Namespace) -> str | None:
+    """A flag of one kind of report asks for that report."""
+    of_rules = options.min_confidence is not None or options.min_lift is not None
+    of_itemsets = options.min_size or options.max_size or options.maximal
+    if (of_rules or options.show == "rules") and (of_itemsets or options.show == "itemsets"):
+        raise UsageError("give the flags for itemsets or those for rules, but not both")
+    if (
+        options.csv
+        and options.file != "-"
+        and Path(options.csv).resolve() == Path(options.file).resolve()
+    ):
+        raise UsageError(f"--csv would overwrite {options.file}")
+    if of_rules or options.show == "rules":
+        return "rules"
+    of_either = options.show or options.csv or options.limit or options.containing
+    return "itemsets" if of_itemsets or of_either else None
 
 
 class _Replay:
@@ -107,17 +128,3 @@ class _Replay:
                     return self._has_ended
         partition.hop()
         return True
-
-
-def _show(last: DeltaMessage, transactions: int) -> None:
-    # Imported here to spare piped runs the time.
-    from rich.console import Console
-
-    from itemstream.view.table import itemset_table
-
-    counts = {entry.items: entry.count for entry in last.added}
-    Console().print(
-        itemset_table(counts, last.size, _TABLE_ROWS),
-        f"{len(counts):,} closed itemsets occur at least {last.min_count:,} times in the last "
-        f"{last.size:,} of {transactions:,} transactions.\nPipe the output to get all, as JSON.",
-    )

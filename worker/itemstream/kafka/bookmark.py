@@ -25,6 +25,7 @@ class Bookmark(msgspec.Struct, frozen=True, kw_only=True):
     topic_id: str = ""  # of the input
     state_partition: int | None = None
     min_count: int | None = None  # of the last delta; None for that of the settings
+    snapshot_parts: int = 0  # how many keys the chain may have in the snapshot topic
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()

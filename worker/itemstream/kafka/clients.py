@@ -78,6 +78,11 @@ def state_reader(settings: KafkaSettings) -> Consumer:
     return group_consumer(settings, {"fetch.wait.max.ms": 10})
 
 
+def output_reader(settings: KafkaSettings) -> Consumer:
+    """The client needs a group's name, though it never joins or commits."""
+    return group_consumer(settings, {"group.id": f"{settings.group}-reader"})
+
+
 def plain_producer(settings: KafkaSettings, max_bytes: int) -> Producer:
     defaults = _PRODUCER_DEFAULTS | {"message.timeout.ms": 30_000}
     return _create(Producer, settings, defaults, _PRODUCER_FIXED | {"message.max.bytes": max_bytes})

@@ -1,15 +1,16 @@
-"""Commit what tasks have made: first their output, and then any checkpoints that are due."""
+"""Commit what tasks have made: first their output, and then any checkpoints and snapshots due."""
 
 import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-from confluent_kafka import Consumer, KafkaException
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from itemstream.errors import RunError
 from itemstream.kafka.clients import Batch
 from itemstream.kafka.job import Job, StaleError
+from itemstream.kafka.snapshots import Place
 from itemstream.kafka.task import Task
 from itemstream.kafka.topics import Cluster
 from itemstream.kafka.transactions import Outcome, Transactions
@@ -32,6 +33,7 @@ class Publisher:
         self._consumer, self._job, self._cluster = consumer, job, cluster
         self._transactions = Transactions(job.settings.kafka, job.outputs.max_bytes, stopping)
         self._checked = time.monotonic()  # when the topics were last seen to be in order
+        self._unreachable_until = 0.0
         self._missing_since: float | None = None
 
     def publish(self, tasks: list[Task], *, paced: bool) -> None:
@@ -65,6 +67,40 @@ class Publisher:
         for task in batches:
             task.after_checkpoint()
         return True
+
+    def snapshot(self, tasks: Iterable[Task], now: float) -> None:
+        """Write some of the snapshots that are due at this time, in a transaction of their own."""
+        due = [task for task in tasks if task.is_settled and task.snapshots.is_due(now)]
+        batches: dict[Task, Batch] = {}
+        size, started = 0, time.monotonic()
+        for task, place in self._places(due).items():
+            has_room = size < _CHECKPOINT_BYTES and time.monotonic() < started + _DELTA_SECONDS
+            if (has_room or not batches) and (batch := task.snapshots.make(place)):
+                batches[task] = batch
+                size += batch.size()
+        if batches and self._commit(list(batches), iter(batches.values())):
+            for task in batches:
+                task.snapshots.after_commit()
+
+    def _places(self, tasks: list[Task]) -> dict[Task, Place]:
+        """A settled task's deltas all lie before the present end, and its next will lie after."""
+        if not tasks or time.monotonic() < self._unreachable_until:
+            return {}
+        name, cluster = self._job.settings.deltas.topic, self._cluster
+        numbers = list({task.state.delta_partition or 0 for task in tasks})
+        try:
+            logs = cluster.retained([TopicPartition(name, number) for number in numbers])
+            topics = {task.state.source.topic for task in tasks}
+            counts = {topic: cluster.count_partitions(topic) for topic in topics}
+        except KafkaException as error:
+            _log.warning("putting snapshots off: %s", error.args[0].str())
+            self._unreachable_until = time.monotonic() + _IDLE_CHECK_SECONDS
+            return {}
+        ends = {number: log.stop for number, log in zip(numbers, logs, strict=True)}
+        return {
+            task: Place(ends[task.state.delta_partition or 0], counts[task.state.source.topic])
+            for task in tasks
+        }
 
     def hand_over(self, tasks: list[Task]) -> bool:
         """Leave the next owner as little to do again as can be. True if that is nothing."""

@@ -168,6 +168,7 @@ class Restore:
             state_partition=found.state_partition,
             chunk_keys=set(found.chunks),
             checkpointed=self._checkpointed(),
+            snapshot_parts=found.bookmark.snapshot_parts if found.bookmark else 0,
         )
 
     def _report(self) -> None:
@@ -192,7 +193,7 @@ class Restore:
 def _decoder(job: Job, source: Source) -> Decoder:
     """Any one itemset must fit in a message, beside the chain's name in its key and its value."""
     name, settings = job.chain(source), job.settings
-    room = part_bytes(job.outputs, name) - ENVELOPE_BYTES - len(name)
+    room = part_bytes(job.outputs, name) - ENVELOPE_BYTES - len(name) - len(settings.deltas.topic)
     unwrap = job.schemas.unwrap if job.schemas else None
     return Decoder(
         settings.input,

@@ -24,6 +24,7 @@ class State:
     state_partition: int
     chunk_keys: set[bytes]  # those that the state topic has for this chain
     checkpointed: int | None  # the position of the checkpoint there, or None if it is of no use
+    snapshot_parts: int
 
     def offset_to_commit(self, job: Job) -> TopicPartition:
         bookmark = Bookmark(
@@ -37,6 +38,7 @@ class State:
             topic_id=self.topic_id,
             state_partition=self.state_partition,
             min_count=self.min_count,
+            snapshot_parts=self.snapshot_parts,
         )
         return TopicPartition(*self.source, self.position, bookmark.encode())
 

@@ -10,6 +10,7 @@ from itemstream.kafka.job import Job
 from itemstream.kafka.notices import Notices
 from itemstream.kafka.outbox import Outbox, part_bytes
 from itemstream.kafka.records import columns_of, offset_of, split_at, with_values
+from itemstream.kafka.snapshots import Snapshots
 from itemstream.kafka.state import State
 
 # A busy partition gets a checkpoint before its time, so that a restore has little to read. There
@@ -31,7 +32,7 @@ class Task:
         self._job = job
         self._committed = state.position
         self._timestamps = array("q")  # of accepted records that no delta covers yet
-        self.paced_until = 0.0
+        self.snapshots, self.paced_until = Snapshots(state, job), 0.0
         self._notices = Notices(state, job.settings)
         self._lowering_due = 0.0
         self._lowering_seq: int | None = None  # as of the last try
@@ -87,6 +88,8 @@ class Task:
         with metrics.hop.time():
             delta = state.partition.next_delta()
         size = self.outbox.add_delta(delta, state.delta_partition or 0, self._timestamps)
+        if delta.reset:
+            self.snapshots.after_reset()
         if delta.min_count != state.min_count:
             self._notices.threshold_moved(state.min_count, delta.min_count)
             self.outbox.threshold_moves += 1
@@ -115,6 +118,11 @@ class Task:
     def has_uncommitted_work(self) -> bool:
         return bool(self.outbox.batches) or self.state.position != self._committed
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether all is committed, with a delta that covers it. Only then can it be saved."""
+        return not (self.has_uncommitted_work or self.state.partition.owes_delta)
+
     def after_commit(self) -> None:
         state, metrics = self.state, self._job.metrics
         self.outbox.count_as_committed(metrics)
@@ -127,9 +135,8 @@ class Task:
         self._committed = state.position
 
     def needs_checkpoint(self, now: float) -> bool:
-        """A checkpoint holds only what is committed, and a window that a delta has covered."""
         state = self.state
-        if self.has_uncommitted_work or state.partition.owes_delta:
+        if not self.is_settled:
             return False
         behind = state.position - (-1 if state.checkpointed is None else state.checkpointed)
         is_busy = behind >= _BUSY_OFFSETS and now >= self._rested

@@ -17,7 +17,7 @@ from confluent_kafka.admin import ConfigResource, OffsetSpec  # type: ignore[att
 from confluent_kafka.cimpl import NewTopic
 
 from itemstream.errors import RunError, UsageError
-from itemstream.kafka.clients import admin_client, max_record_bytes
+from itemstream.kafka.clients import REFUSALS, admin_client, max_record_bytes
 from itemstream.settings import KafkaSettings, Settings
 
 _TIMEOUT_SECONDS = 10
@@ -46,6 +46,7 @@ class Outputs(NamedTuple):
     dead_letters: Topic
     predictions: Topic | None = None
     state: Topic | None = None
+    snapshots: Topic | None = None
 
     @property
     def max_bytes(self) -> int:
@@ -70,6 +71,13 @@ class Cluster:
     def partitions(self, name: str) -> int:
         """How many partitions a topic had on connecting, or 0 if it did not exist."""
         return len(self._topics[name].partitions) if name in self._topics else 0
+
+    def count_partitions(self, name: str) -> int:
+        """The same now. Raises KafkaException without an answer."""
+        topic = self._admin.list_topics(name, timeout=_TIMEOUT_SECONDS).topics[name]
+        if topic.error and topic.error.code() in REFUSALS:
+            raise RunError(f"cannot read topic {name}: {topic.error.str()}")
+        return len(topic.partitions)
 
     def ensure(self, name: str, partitions: int, config: Mapping[str, str] = _KEEP_ALL) -> Topic:
         """Describe a topic, after creating it with this many partitions if it is missing."""
@@ -163,14 +171,20 @@ def prepare_outputs(cluster: Cluster, settings: Settings) -> Outputs:
         cluster.ensure(settings.input.dead_letter_topic, 1),
         cluster.ensure(classifier.topic, max(1, *inputs)) if classifier.label else None,
         cluster.ensure(settings.state_topic(), max(1, sum(inputs)), _KEEP_NEWEST),
+        cluster.ensure(deltas.snapshot_topic, max(1, sum(inputs)), _KEEP_NEWEST)
+        if deltas.enabled
+        else None,
     )
     for topic in filter(None, outputs):
-        if topic is outputs.state and topic.cleanup != {"compact"}:
+        setting = {outputs.state: "state.topic", outputs.snapshots: "deltas.snapshot_topic"}.get(
+            topic
+        )
+        if setting and topic.cleanup != {"compact"}:
             raise UsageError(
-                f"topic {topic.name} would let checkpoints expire; set its cleanup.policy to "
-                "compact alone, or name another as state.topic"
+                f"topic {topic.name} would let what it holds expire; set its cleanup.policy to "
+                f"compact alone, or name another as {setting}"
             )
-        if topic is not outputs.state and "compact" in topic.cleanup:
+        if not setting and "compact" in topic.cleanup:
             raise UsageError(
                 f"topic {topic.name} is compacted, which would drop all but each key's last "
                 "message; set its cleanup.policy to delete, or name another topic"

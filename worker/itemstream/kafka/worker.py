@@ -1,6 +1,7 @@
 """The poll loop: read records, and once every `max_delay_ms` commit what they changed."""
 
 import logging
+import math
 import time
 from collections import defaultdict
 from typing import Any
@@ -70,6 +71,8 @@ class Worker:
                 if time.monotonic() > deadline:
                     raise StaleError("Kafka does not take the last transaction")
                 self._poll(_LONGEST_POLL_SECONDS)
+            # The deltas may expire before a worker is back.
+            self._publisher.snapshot(self._assignment.tasks.values(), math.inf)
         except StaleError as error:
             _log.warning("leaving unpublished work to the next owner: %s", error)
 
@@ -82,6 +85,8 @@ class Worker:
         tasks = list(self._assignment.tasks.values())
         self._publisher.publish(tasks, paced=not self._stopping)
         self._publisher.checkpoint(tasks, time.monotonic())
+        if not self._stopping:
+            self._publisher.snapshot(tasks, time.monotonic())
 
     def _subscribe_if_free(self) -> None:
         """Not before everything is revoked, or this could cancel an unsubscribe that is waiting."""

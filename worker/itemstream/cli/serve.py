@@ -1,0 +1,26 @@
+"""`itemstream serve`."""
+
+import argparse
+import signal
+import sys
+import time
+
+from itemstream.cli.arguments import settings_from
+from itemstream.view.reader import Reader
+from itemstream.web.server import serving
+
+_CATCH_UP_SECONDS = 120
+
+
+def main(options: argparse.Namespace) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    settings = settings_from(options)
+    # It answers only once it has the whole picture.
+    with (
+        Reader.following(settings, _CATCH_UP_SECONDS) as reader,
+        serving(reader, options.host, options.port) as url,
+    ):
+        print(f"Serving group {settings.kafka.group} at {url}", flush=True)
+        while True:
+            time.sleep(1)
+            reader.partitions()  # raises if the reader has stopped
