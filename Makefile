@@ -1,9 +1,10 @@
 PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
+TOOLS := .cache/tools
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo install test lint kafka bench soak
+.PHONY: demo install test lint check-deploy kafka bench soak
 
 demo: install
 	@$(BIN)/itemstream demo
@@ -19,6 +20,13 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+check-deploy: .venv/has-deploy $(TOOLS)
+	@command -v promtool >/dev/null || { echo "check-deploy needs Prometheus on PATH"; exit 1; }
+	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" $(BIN)/pytest deploy/checks
+
+$(TOOLS):
+	micromamba create --quiet --yes --prefix ./$@ -c conda-forge docker-compose=5.5.1 kustomize=5.8.1
+
 kafka:
 	@PYTHONPATH=tests exec $(PYTHON) -m broker.local $(PORT)
 
@@ -30,6 +38,7 @@ bench: .venv/has-bench
 	PYTHONPATH=tests $(BIN)/python benchmarks/formats.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/bounds.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/reader.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/operations.py
 
 soak: .venv/has-dev
 	PYTHONPATH=tests $(BIN)/python benchmarks/soak.py

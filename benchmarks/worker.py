@@ -139,7 +139,7 @@ class Trial:
         self.wait_until_committed()
         return backlog / (cpu_seconds(self.process) - before)
 
-    def latencies(self, covered_by):
+    def latencies(self, covered_by, when_warm=lambda: None):
         """For each record at a steady rate, the time until its output is visible, and CPU load."""
         self.send(20_000)
         self.wait_until_committed()
@@ -147,6 +147,7 @@ class Trial:
         first, covered, sent_at, waits = self.sent, 0, [], []
         while covered < first:
             covered = covered_by(self._reader.poll(60), covered)
+        when_warm()
         started, cpu = time.monotonic(), cpu_seconds(self.process)
         while len(waits) < RATE * RATE_SECONDS:
             now = time.monotonic()

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from itemstream.config import _DEFAULTS
-from itemstream.metrics import Metrics
+from itemstream.metrics.catalogue import Metrics
 
 ROOT = Path(__file__).parents[1]
 
@@ -22,9 +22,9 @@ def test_every_setting_is_documented():
     assert [name for name in _DEFAULTS if f"`{name}`" not in page] == []
 
 
-def test_every_metric_is_documented():
-    page = (ROOT / "docs/worker.md").read_text()
-    assert [each.name for each in Metrics().registry.collect() if each.name not in page] == []
+def test_the_table_of_metrics_is_the_catalogues():
+    table = "\n".join(Metrics().table())
+    assert f"\n\n{table}\n\n" in (ROOT / "docs/metrics.md").read_text(), "itemstream schema metrics"
 
 
 def test_every_link_leads_somewhere():

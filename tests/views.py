@@ -25,7 +25,7 @@ class Feed:
         baskets = list(map(frozenset, baskets))
         values = [json.dumps(sorted(basket)).encode() for basket in baskets]
         offsets = range(len(self.sent), len(self.sent) + len(values))
-        self._partition.accept(values, offsets, [int(1000 * time.time())] * len(values))
+        self._partition.accept(values, offsets, lambda _: int(1000 * time.time()))
         self.sent += baskets
         return self._partition.next_delta().encode_parts(max_bytes)
 

@@ -54,7 +54,7 @@ class Jvm:
 
 
 @contextlib.contextmanager
-def local_broker(port, controller_port, quick=True):
+def local_broker(port, controller_port, quick=True, extra=None, formatting=()):
     """Run a broker, and give its address and `Jvm`. Its data is deleted afterwards."""
     for each in (port, controller_port):
         try:
@@ -66,8 +66,20 @@ def local_broker(port, controller_port, quick=True):
     with tempfile.TemporaryDirectory(prefix="itemstream-kafka-") as folder:
         config, log = Path(folder, "server.properties"), Path(folder, "broker.log")
         settings = properties(port, controller_port, quick=quick) | {"log.dirs": f"{folder}/data"}
+        settings |= extra or {}
         config.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
-        _run([*java, "kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", config])
+        _run(
+            [
+                *java,
+                "kafka.tools.StorageTool",
+                "format",
+                "-t",
+                CLUSTER_ID,
+                "-c",
+                config,
+                *formatting,
+            ]
+        )
         jvm = Jvm([*java, "kafka.Kafka", config], log)
         try:
             jvm.start()

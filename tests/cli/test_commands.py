@@ -55,6 +55,9 @@ def test_a_mistake_gets_one_line(itemstream, tmp_path, command, complaint):
     [
         ("NO_SUCH", 'property: "no.such"'),
         ("ISOLATION_LEVEL", "may not set isolation.level"),
+        ("ACKS", "may not set acks"),
+        ("TEST_MOCK_NUM_BROKERS", "may not set test.mock"),
+        ("SASL_PASSWORD_FILE", "cannot read the file that kafka.client.sasl.password.file names"),
         ("BOOTSTRAP_SERVERS", "use kafka.bootstrap_servers"),
     ],
 )
@@ -65,6 +68,16 @@ def test_a_bad_client_property_gets_one_line(itemstream, monkeypatch, name, comp
     assert complaint in line
     assert "hunter2" not in line
     assert result.returncode == 2
+
+
+def test_a_property_that_only_the_producer_refuses_is_named_before_any_connection(
+    itemstream, monkeypatch
+):
+    monkeypatch.setenv("ITEMSTREAM_KAFKA__CLIENT__ENABLE_AUTO_COMMIT", "False")  # as ours, so fine
+    monkeypatch.setenv("ITEMSTREAM_KAFKA__CLIENT__RETRIES", "0")
+    result = itemstream("check", "--bootstrap-servers", f"127.0.0.1:{free_ports(1)[0]}")
+    (line,) = result.stderr.splitlines()
+    assert (result.returncode, "`retries` must be" in line) == (2, True)
 
 
 def test_an_unreachable_broker_gets_one_line(itemstream):

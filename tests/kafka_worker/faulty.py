@@ -1,6 +1,7 @@
 """`itemstream run`, with faults at exact moments. An argument is `SIGNAL:moment:n` or `unfenced`.
 
-The process sends itself the signal the nth time that it comes to the moment. A moment is `lookup`,
+The process sends itself the signal the nth time that it comes to the moment. With `HANG` in
+its place, only the calling thread stops, until SIGUSR1. A moment is `lookup`, `take`,
 `restore`, or `output`, `checkpoint` or `snapshot` followed by a step of its transaction: `-begin`,
 `-half` (of its records are written), `-offsets` (are sent) or `-end`.
 """
@@ -9,15 +10,19 @@ import collections
 import os
 import signal
 import sys
+import time
 
 from confluent_kafka import Consumer
 
 from itemstream.cli.main import main
 from itemstream.kafka import transactions
 from itemstream.kafka.restore import Restore
+from itemstream.kafka.task import Task
 
 FAULTS = [argument.split(":") for argument in sys.argv[1:] if ":" in argument]
 visits = collections.Counter()
+released = []
+signal.signal(signal.SIGUSR1, lambda *_: released.append(True))
 real_commit = transactions.Transactions.commit
 
 
@@ -25,7 +30,13 @@ def come_to(moment):
     visits[moment] += 1
     for name, wanted, visit in FAULTS:
         if (wanted, int(visit)) == (moment, visits[moment]):
-            os.kill(os.getpid(), signal.Signals[f"SIG{name}"])
+            hang() if name == "HANG" else os.kill(os.getpid(), signal.Signals[f"SIG{name}"])
+
+
+def hang():
+    print("hanging", file=sys.stderr, flush=True)
+    while not released:
+        time.sleep(0.05)
 
 
 class Producer:
@@ -78,4 +89,5 @@ transactions.Transactions.commit = commit
 Restore.__init__ = then("lookup", Restore.__init__)
 Restore._replay = then("restore", Restore._replay)
 Restore._finish = then("restore", Restore._finish)
+Task.take = then("take", Task.take)
 sys.exit(main(["run"]))

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 import uuid
 from pathlib import Path
@@ -51,15 +52,33 @@ class WorkerProcess:
             command = [sys.executable, *(program if faults else ["-m", "itemstream", "run"])]
             self.process = subprocess.Popen(command, env=os.environ | variables, stderr=output)
 
-    def log(self):
+    def raw_log(self):
         return self._log.read_text()
+
+    def log(self):
+        """Its whole lines, with just the level and the message of those that are JSON."""
+        lines = self.raw_log().split("\n")[:-1]
+        plain = (
+            "{level} {message}".format_map(json.loads(x)) if x[:1] == "{" else x for x in lines
+        )
+        return "".join(f"{line}\n" for line in plain)
+
+    def probe(self, name):
+        try:
+            with self._open(name) as page:
+                return page.status
+        except urllib.error.HTTPError as error:
+            return error.code
+
+    def _open(self, name):
+        url = self.wait_for_log(r"(http://\S+)metrics")[1] + name
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url)
 
     def wait_for_log(self, pattern):
         return wait_for(lambda: re.search(pattern, self.log()))
 
     def metrics(self):
-        url = self.wait_for_log(r"http://\S+")[0]
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
+        with self._open("metrics") as page:
             families = text_string_to_metric_families(page.read().decode())
         return {(s.name, *s.labels.values()): s.value for each in families for s in each.samples}
 
@@ -148,6 +167,10 @@ class Rig:
         return Consumer(
             self._client | properties | {"group.id": group, "enable.auto.commit": False}
         )
+
+    def queue(self, value, **extras):
+        """It goes with the next `send`, if not before."""
+        self._producer.produce(self.input, value, partition=0, **extras)
 
     def send(self, records, partition=0, topic=None, **extras):
         """Send baskets and dicts as JSON. Bytes and None go as they are."""

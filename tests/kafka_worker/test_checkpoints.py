@@ -263,7 +263,7 @@ def test_a_state_topic_that_would_lose_checkpoints_is_refused(rig, policy):
     rig.create(rig.state, config={"cleanup.policy": policy})
     worker = rig.start()
     assert worker.process.wait(60) == 2
-    assert "would let checkpoints expire" in worker.log().splitlines()[-1]
+    assert "would let what it holds expire" in worker.log().splitlines()[-1]
 
 
 @pytest.mark.parametrize(("state", "count"), [("stopped", 150), ("frozen", 150), ("running", 30)])

@@ -133,6 +133,28 @@ def test_an_early_reader_is_exact_at_every_look_across_crashes(rig, connect):
         assert "restored" in worker.log()
 
 
+def test_readers_start_again_with_topics_that_are_created_again_and_smaller(rig, connect):
+    rig.create(rig.input, partitions=3)
+    worker = rig.start(**SMALL)
+    with connect() as live:
+        for partition in range(3):
+            rig.send([["old"]] * 60, partition)
+        wait_for(lambda: live.support(["old"]) == Support(150, 150))
+        worker.stop()
+        for topic in rig.input, rig.deltas:
+            rig.delete(topic)
+        rig.create(rig.input)
+        rig.send([["new"]] * 5)
+        rig.start(**SMALL)
+        wait_for(lambda: [each.offset for each in live.partitions()] == [4])
+        rig.send([["new"]])
+        with connect() as late:
+            wait_for(
+                lambda: live.partitions() == late.partitions() and late.partitions()[0].size == 6
+            )
+            assert live.closed() == late.closed() == {frozenset(["new"]): 6}
+
+
 def test_serve_and_watch(rig, connect):
     rig.create(rig.input)
     chance, pattern = random.Random(0), ["\x1b[2J", "<b>", "=1+1"]

@@ -58,7 +58,7 @@ def test_the_threshold_rises_over_the_budget_survives_a_crash_and_comes_back(rig
     settings = SMALL | {"window__max_itemsets": 2000, "kafka__client__session_timeout_ms": 2000}
     everything = frozenset("abcdefghijklm")
     sent = [*baskets(30), *(everything - {item} for item in sorted(everything)), *baskets(55, 1)]
-    gauge = "itemstream_min_count", "0", rig.input
+    gauge = "itemstream_effective_threshold", "0", rig.input
 
     def send_until(stop):
         rig.send(sent[send_until.sent : stop])
@@ -102,7 +102,7 @@ def test_a_registry_outage_holds_only_the_records_that_need_it_even_in_a_restore
         "registry__url": registry.url.replace("//", "//me:hunter2@"),
         "kafka__client__session_timeout_ms": 2000,
     }
-    waiting = ("itemstream_partitions_awaiting_schemas",)
+    waiting = "itemstream_partitions", "awaiting-schema"
 
     rig.send(values[:10])
     worker = rig.start(**settings)
@@ -112,7 +112,7 @@ def test_a_registry_outage_holds_only_the_records_that_need_it_even_in_a_restore
     rig.chain(until=29)
     rig.send(values[:20], partition=1)
     assert rig.chain(until=19, partition=1)[-1][1] == closed_itemsets(sent[:20], 3)
-    assert worker.metrics()[waiting] == 1
+    wait_for(lambda: worker.metrics()[waiting] == 1)
     registry.fault = None
     assert rig.chain(until=59)[-1][1] == closed_itemsets(sent[10:60], 3)
 

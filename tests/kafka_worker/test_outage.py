@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 
 import pytest
 
@@ -36,6 +37,22 @@ def test_the_chain_goes_on_after_an_outage_longer_than_its_open_transaction(rig,
         jvm.freeze(7)
     ledger.check()
     assert "WARNING" in worker.log()
+
+
+def test_an_outage_leaves_the_worker_healthy_and_its_log_short(rig, own_broker):
+    _, jvm = own_broker
+    ledger = Ledger(rig)
+    ledger.send(100)
+    worker = ledger.start(metrics__stuck_seconds=2)
+    ledger.check()
+    jvm.stop(signal.SIGTERM)
+    try:
+        while worker.metrics()[("itemstream_kafka_silence_seconds",)] < 12:
+            assert worker.probe("healthz") == 200
+            time.sleep(0.2)
+    finally:
+        jvm.start()
+    assert 0 < worker.log().count("refused") < 30
 
 
 def test_a_stop_in_an_outage_is_prompt_and_loses_nothing(rig, own_broker):

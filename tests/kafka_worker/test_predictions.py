@@ -101,11 +101,14 @@ def test_late_labels_teach_the_model_and_nothing_else_and_metrics_tell_how_it_do
     fallbacks = sum(each["fallback"] for each in expected)
     metrics = worker.metrics()
     series = {name: value for (name, *labels), value in metrics.items() if rig.input in labels}
-    assert series == {
-        "itemstream_accuracy_ratio": accuracy,
-        "itemstream_fallback_ratio": fallbacks / 300,
-        "itemstream_rules": model.rule_count,
-    }
+    assert (
+        series.items()
+        >= {
+            "itemstream_accuracy_ratio": accuracy,
+            "itemstream_fallback_ratio": fallbacks / 300,
+            "itemstream_rules": model.rule_count,
+        }.items()
+    )
     for name, value in {
         "records_total": 300,
         "predictions_total": 300,

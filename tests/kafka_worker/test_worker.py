@@ -189,4 +189,4 @@ def test_a_metrics_port_in_use_is_named(rig):
         address = f"127.0.0.1:{taken.getsockname()[1]}"
         worker = rig.start(metrics__listen=address)
         assert worker.process.wait(60) == 1
-    assert f"cannot serve metrics on {address}" in worker.log().splitlines()[-1]
+    assert f"cannot listen on {address}" in worker.log().splitlines()[-1]

@@ -5,6 +5,7 @@ import pytest
 
 from itemstream.config import load_settings
 from itemstream.errors import UsageError
+from itemstream.records.decode import Decoder
 from itemstream.settings import Settings
 
 EXAMPLE = Path(__file__).parents[2] / "config" / "worker.toml"
@@ -25,6 +26,22 @@ def test_the_example_file_states_the_defaults():
     assert example.window.threshold() == defaults.window.threshold() == 100
     assert example.window.size == defaults.window.size
     assert msgspec.structs.replace(example, window=defaults.window) == defaults
+
+
+@pytest.mark.parametrize(
+    ("name", "items", "label"),
+    [
+        ("baskets", "tea shop.city=Porto", None),
+        ("logs", "service=cart http.status=503 k8s.zone=b version=1.7 took_ms>=1000", None),
+        ("fraud", "card.age=new country=XX amount=950.5", "true"),
+    ],
+)
+def test_each_example_reads_the_record_in_its_comment(name, items, label):
+    path = EXAMPLE.with_stem(name)
+    (settings := load_settings(path, {})).check_for_topics()
+    record = path.read_bytes().splitlines()[1].removeprefix(b"# ")
+    found, example = Decoder(settings.input, settings.classifier.label).decode(record)
+    assert (found, example and example.label) == (items.split(), label)
 
 
 def test_flags_beat_the_environment_which_beats_the_file(load, monkeypatch):

@@ -45,7 +45,7 @@ def test_parts_fit_and_fold_to_the_exact_answer(max_bytes):
 def test_rejected_records_take_no_place_and_offsets_may_pass_32_bits():
     source, base = partition(2, 2), 2**40
     values = [b'["a"]', b"oops", b'["a"]', b"{}"]
-    rejections = source.accept(values, [base, base + 2, base + 5, base + 6], [10, 11, 12, 13])[0]
+    rejections = source.accept(values, [base, base + 2, base + 5, base + 6], lambda at: 10 + at)[0]
     assert [(each.position, each.error.cause) for each in rejections] == [
         (1, "malformed"),
         (3, "missing-path"),

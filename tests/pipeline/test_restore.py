@@ -16,7 +16,7 @@ from itemstream.kafka.lookup import Found
 from itemstream.kafka.restore import Restore
 from itemstream.kafka.task import Task
 from itemstream.kafka.topics import Outputs, Topic
-from itemstream.metrics import Metrics
+from itemstream.metrics.catalogue import Metrics
 from itemstream.settings import ClassifierSettings, InputSettings, Settings, WindowSettings
 from oracles.brute_force import closed_itemsets
 from oracles.fold import fold
@@ -38,7 +38,7 @@ class World:
         self.history, self.gone, self.start, self.end = {}, set(), 0, 0
         self.committed = self.metadata = self.task = None
         self.chunks, self.checkpointed = {}, 0
-        self.output = {topic.name: [] for topic in OUTPUTS}
+        self.output = {topic.name: [] for topic in OUTPUTS if topic}
         self.size, self.count, self.items, self.budget = 6, 2, "items", 1000
 
     def send(self):
@@ -146,9 +146,8 @@ class World:
 
     def causes(self):
         samples = self.job.metrics.breaks.collect()[0].samples
-        return {
-            each.labels["cause"] for each in samples if each.name.endswith("total") and each.value
-        }
+        counted = {s.labels["cause"] for s in samples if s.value}
+        return counted | set(self.task.state.breaks)
 
 
 def play(world, extra):

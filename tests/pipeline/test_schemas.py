@@ -161,7 +161,7 @@ def test_an_outage_rejects_nothing_and_logs_no_secret(registry, fault, caplog, m
     wait_for(lambda: read.schemas.is_ready(value) or len(registry.requests) > 3)
     time.sleep(0.05)
     assert not read.schemas.is_ready(value)
-    (warning,) = caplog.messages
+    (warning,) = set(caplog.messages)
     assert warning.startswith("waiting for schema 1: ")
     assert "hunter2" not in warning
     assert "Basic" not in warning

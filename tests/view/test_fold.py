@@ -87,6 +87,12 @@ def test_groups_are_kept_apart_and_other_messages_are_refused():
             unnamed.apply(message)
 
 
+def test_a_snapshot_says_how_many_partitions_are_unseen():
+    feed = Feed(4, 1)
+    feed.reader.apply(json.loads(feed.parts(["a"])[0]) | {"partitions": 3})
+    assert feed.reader.support(["a"]) == Support(1, 9)
+
+
 def test_the_fold_in_the_docs_is_right():
     code = re.search(r"```python\n(def fold.*?)```", (DOCS / "messages.md").read_text(), re.DOTALL)[
         1

@@ -56,6 +56,12 @@ def test_a_pattern_that_jumps_is_first_and_comes_once(background, seed, min_coun
     assert not [each for each in others if {"y", "z"} & set(each.items)]
 
 
+def test_a_pattern_may_hold_an_item_that_is_in_most_baskets():
+    stream, pattern = Stream(skewed, 0), ("i1", "v", "w")
+    stream.window({})
+    assert stream.window({pattern: 0.15}).rising[0].items == pattern
+
+
 def test_two_patterns_that_share_an_item_are_both_reported():
     stream = Stream(quest, 0)
     stream.window({})

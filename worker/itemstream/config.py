@@ -17,6 +17,7 @@ _PREFIX = "ITEMSTREAM_"
 _CLIENTS = "kafka.client.", "registry.client."
 _BINS = "input.bins."
 _TABLES = *_CLIENTS, _BINS  # their keys are the user's, and may hold dots
+_SECRET_FILE = re.compile(r"\.(username|password|passphrase|secret|token|user\.info)\.file$")
 _THRESHOLDS = {"window.min_support", "window.min_count"}
 _DEFAULTS: dict[str, Any] = {
     f"{section}.{key}": default
@@ -37,13 +38,25 @@ def load_settings(path: Path | None, flags: Layer) -> Settings:
         # The two thresholds are one choice, so a later layer's replaces an earlier layer's.
         if layer.keys() & _THRESHOLDS:
             merged = {name: value for name, value in merged.items() if name not in _THRESHOLDS}
-        merged |= layer
+        merged |= dict(map(_with_secret_read, layer.items()))
     try:
         return msgspec.convert(_nest(merged), Settings, strict=False)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$.")
         problem = re.sub(r" \| null|`", "", problem)
         raise UsageError(f"bad setting{place and ' in '}{place.rstrip('`')}: {problem}") from None
+
+
+def _with_secret_read(setting: tuple[str, Any]) -> tuple[str, Any]:
+    name, value = setting
+    if not (name.startswith(_CLIENTS) and _SECRET_FILE.search(name)):
+        return setting
+    try:
+        return name.removesuffix(".file"), Path(str(value)).read_text("utf-8").rstrip("\r\n")
+    except (OSError, ValueError) as error:
+        # Not with the path, which may be the secret itself by mistake.
+        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise UsageError(f"cannot read the file that {name} names: {reason}") from None
 
 
 def _read_file(path: Path) -> Layer:

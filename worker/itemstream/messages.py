@@ -1,7 +1,7 @@
 """The worker's messages, and what is done about large ones. See docs/messages.md."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -9,7 +9,7 @@ from itemstream.classify.prediction import Rule
 from itemstream.mining.entry import Entry, Reason
 from itemstream.spelling import Scalar
 
-ENVELOPE_BYTES = 500
+ENVELOPE_BYTES = 550
 """More than a part with one entry takes, beyond that entry's items and any names."""
 
 _encode = msgspec.json.Encoder().encode
@@ -97,20 +97,28 @@ class DeltaMessage(msgspec.Struct, kw_only=True):
 class SnapshotMessage(DeltaMessage, kw_only=True):
     """A chain's whole answer as a reset, or a part of it, and where its later deltas are."""
 
+    topic_id: str
+    partitions: int
     delta_topic: str
+    delta_topic_id: str
     delta_partition: int
     delta_offset: int
-    partitions: int
 
 
-_decode_delta = msgspec.json.Decoder(DeltaMessage).decode
+class Received(DeltaMessage, kw_only=True):
+    """A delta or a snapshot."""
+
+    partitions: Annotated[int, msgspec.Meta(le=1_000_000)] = 0
 
 
-def decode_delta(message: bytes | str | Mapping[str, Any]) -> DeltaMessage:
-    """A snapshot will do too. Raises ValueError for anything else."""
+_decode_delta = msgspec.json.Decoder(Received).decode
+
+
+def decode_delta(message: bytes | str | Mapping[str, Any]) -> Received:
+    """Raises ValueError for anything else."""
     try:
         if isinstance(message, Mapping):
-            delta = msgspec.convert(message, DeltaMessage)
+            delta = msgspec.convert(message, Received)
         else:
             delta = _decode_delta(message)
     except (msgspec.DecodeError, RecursionError) as error:

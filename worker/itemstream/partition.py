@@ -2,7 +2,7 @@
 
 from array import array
 from collections import deque
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -60,7 +60,7 @@ class Partition:
         self._miner: NewMoment | Packed = EMPTY  # it stays packed until a hop needs it
         self._entering: deque[list[str]] = deque(maxlen=capacity)
         self._offsets: deque[int] = deque(maxlen=capacity)
-        self._timestamp: int | None = None
+        self.timestamp: int | None = None  # of the newest record
         self._must_reset = True
 
     @property
@@ -74,6 +74,13 @@ class Partition:
         return bool(self.waiting or (self._must_reset and self._offsets))
 
     @property
+    def itemset_count(self) -> int | None:
+        """As of the last hop. None while the window is packed."""
+        if isinstance(self._miner, NewMoment):
+            return self._miner.itemset_count
+        return None if self._miner[1] else 0
+
+    @property
     def is_raised(self) -> bool:
         return self.min_count > self._window.threshold()
 
@@ -81,7 +88,7 @@ class Partition:
         self,
         values: Sequence[bytes],
         offsets: Sequence[int],
-        timestamps: Sequence[int] | None,
+        timestamp_at: Callable[[int], int] | None,
         feedback: Container[int] = (),
     ) -> Intake:
         """Take records in offset order. Those at the positions in `feedback` are examples alone."""
@@ -107,7 +114,7 @@ class Partition:
                 if example:
                     examples[position] = example
         if self._offsets and entered:
-            self._timestamp = timestamps[newest] if timestamps else None
+            self.timestamp = timestamp_at(newest) if timestamp_at else None
             self.waiting += entered
         return Intake(rejections, examples, bool(some_items))
 
@@ -116,14 +123,14 @@ class Partition:
         if not self._offsets:
             return None
         offsets = array("q", self._offsets).tobytes()
-        return SavedWindow(self._window.size, self._packed(), offsets, self._timestamp)
+        return SavedWindow(self._window.size, self._packed(), offsets, self.timestamp)
 
     def load(self, saved: SavedWindow) -> None:
         """Start from a saved window, whatever its size and threshold were."""
         if self._offsets.maxlen:
             self._miner = saved.transactions
             self._offsets.extend(memoryview(saved.offsets).cast("q"))
-            self._timestamp = saved.timestamp
+            self.timestamp = saved.timestamp
 
     def covers(self, saved: SavedWindow) -> bool:
         """Whether the window has all of these records, but for any that newer ones pushed out."""
@@ -191,7 +198,7 @@ class Partition:
             seq=self.seq - 1,
             reset=reset,
             offset=self._offsets[-1] if self._offsets else None,
-            timestamp=self._timestamp,
+            timestamp=self.timestamp,
             window=self._window.size,
             size=len(self._offsets),
             min_count=self.min_count,

@@ -122,6 +122,7 @@ class ClassifierSettings(Options, frozen=True):
 
 class MetricsSettings(Section, frozen=True):
     listen: str = "127.0.0.1:9464"
+    stuck_seconds: Annotated[float, Meta(gt=0)] = 120.0
 
     def __post_init__(self) -> None:
         self.address()
@@ -135,6 +136,11 @@ class MetricsSettings(Section, frozen=True):
         return match[1], int(match[2])
 
 
+class LogSettings(Section, frozen=True):
+    format: Literal["auto", "json", "text"] = "auto"
+    level: Literal["debug", "info", "warning", "error"] = "info"
+
+
 class Settings(Section, frozen=True):
     kafka: KafkaSettings = field(default_factory=KafkaSettings)
     input: InputSettings = field(default_factory=InputSettings)
@@ -144,6 +150,7 @@ class Settings(Section, frozen=True):
     state: StateSettings = field(default_factory=StateSettings)
     classifier: ClassifierSettings = field(default_factory=ClassifierSettings)
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
+    log: LogSettings = field(default_factory=LogSettings)
 
     def __post_init__(self) -> None:
         topics = [*self.kafka.topics, self.deltas.topic, self.input.dead_letter_topic]
@@ -169,6 +176,13 @@ class Settings(Section, frozen=True):
         return (
             self.state.topic or re.sub(r"[^A-Za-z0-9._-]", "_", self.kafka.group)[:200] + "-state"
         )
+
+    def summary(self) -> str:
+        window, classifier = self.window, self.classifier
+        jobs = [f"window {window.size}, min_count {window.threshold()}"] * self.deltas.enabled
+        if classifier.label:
+            jobs.append(f"predicting {classifier.label} by {classifier.method}")
+        return ", ".join(jobs)
 
     def check_for_topics(self) -> None:
         """Check what matters to the worker alone, since a file has a format of its own."""

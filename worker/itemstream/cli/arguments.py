@@ -25,14 +25,16 @@ def make_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary, add_flags in (
         ("run", "run the worker: transactions in, deltas and predictions out", _run_flags),
+        ("check", "try the settings, the connection, the topics and a few records", _check_flags),
         ("demo", "watch the worker on an embedded broker, with generated traffic", _demo_flags),
         ("replay", "run the worker's pipeline over a file", _replay_flags),
         ("evaluate", "score the classifiers on a labelled file", _evaluate_flags),
         ("watch", "show the worker's results live, in the terminal", _watch_flags),
         ("serve", "serve the worker's results as an HTTP API and a page", _serve_flags),
-        ("schema", "print the JSON Schema of a message", _schema_flags),
         ("generate", "write a synthetic stream (IBM Quest model)", _generate_flags),
         ("produce", "send a file to a topic", _produce_flags),
+        ("schema", "print the JSON Schema of a message, or the table of metrics", _schema_flags),
+        ("compile", "compile the kernels now, so that no later start has to", lambda _: None),
     ):
         add_flags(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
     return parser
@@ -41,6 +43,22 @@ def make_parser() -> argparse.ArgumentParser:
 def settings_from(options: argparse.Namespace) -> Settings:
     flags = {name: value for name, value in vars(options).items() if "." in name}
     return load_settings(options.config, flags | dict(vars(options).get("bins") or ()))
+
+
+def worker_settings_from(options: argparse.Namespace) -> Settings:
+    settings = settings_from(options)
+    try:
+        settings.check_for_topics()
+    except ValueError as error:
+        raise UsageError(f"bad setting: {error}") from None
+    return settings
+
+
+def _check_flags(parser: argparse.ArgumentParser) -> None:
+    _run_flags(parser)
+    parser.add_argument(
+        "--records", type=_at_least(1, 20), default=5, metavar="N", help="to show (default: 5)"
+    )
 
 
 def _run_flags(parser: argparse.ArgumentParser) -> None:
@@ -101,6 +119,7 @@ def _serve_flags(parser: argparse.ArgumentParser) -> None:
     _reader_flags(parser)
     add = parser.add_argument
     add("--host", default="127.0.0.1", help="there is no login, so take care (default: 127.0.0.1)")
+    add("--only-localhost", action="store_true", help="refuse other host names, as on loopback")
     add("--port", type=_at_least(0, 65_535), default=8080, metavar="P", help="(default: 8080)")
 
 
@@ -110,7 +129,7 @@ def _reader_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _schema_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("message", choices=("delta", "snapshot", "prediction"))
+    parser.add_argument("message", choices=("delta", "snapshot", "prediction", "metrics"))
 
 
 def _evaluate_flags(parser: argparse.ArgumentParser) -> None:
@@ -166,6 +185,9 @@ def _generate_flags(parser: argparse.ArgumentParser) -> None:
             metavar=letter,
             help=f"{meaning} (default: {default})",
         )
+    parser.add_argument(
+        "--groceries", action="store_true", help="the demo's labelled orders instead, as JSON"
+    )
     parser.add_argument("--seed", type=_at_least(0), default=0, help="(default: 0)")
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="(default: standard output)"

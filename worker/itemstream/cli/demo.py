@@ -19,7 +19,8 @@ from itemstream.kafka.job import Job
 from itemstream.kafka.topics import Cluster, Outputs, Topic
 from itemstream.kafka.worker import Worker
 from itemstream.messages import PredictionMessage
-from itemstream.metrics import Metrics
+from itemstream.metrics.catalogue import Metrics
+from itemstream.metrics.server import served
 from itemstream.settings import (
     ClassifierSettings,
     KafkaSettings,
@@ -43,6 +44,9 @@ class _MockCluster(Cluster):
         """The mock cannot describe a topic, and nothing deletes one there."""
         return dict.fromkeys(names, "")
 
+    def describe_group(self, name: str) -> None:
+        """Nor a group."""
+
 
 def main(options: argparse.Namespace) -> None:
     logging.getLogger("itemstream").setLevel(logging.WARNING)
@@ -55,7 +59,7 @@ def main(options: argparse.Namespace) -> None:
     settings = _settings_for(producer, window=period // 5)
     metrics, results = Metrics(), Reader()
     with (
-        metrics.served(MetricsSettings("127.0.0.1:0")) as url,
+        served(metrics, MetricsSettings("127.0.0.1:0")) as url,
         _working(settings, metrics),
         contextlib.closing(_consumer(settings)) as consumer,
         serving(results, "127.0.0.1", 0) as page,

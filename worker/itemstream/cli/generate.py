@@ -9,8 +9,10 @@ import msgspec
 
 from itemstream.errors import UsageError
 from itemstream.files.layout import FORMATS
+from itemstream.traffic.groceries import grocery_orders
 from itemstream.traffic.quest import Quest, quest_baskets
 
+_GROCERY_PERIOD = 200_000  # orders from one barbecue to the next
 _MAX_LENGTH = 10_000
 _MAX_PATTERN_ITEMS = 50_000_000
 
@@ -25,7 +27,10 @@ def main(options: argparse.Namespace) -> None:
     baskets = itertools.islice(quest_baskets(model, options.seed), count)
     suffix = options.output.suffix.lower() if options.output else ""
     as_json = (options.format or FORMATS.get(suffix)) == "json"
-    lines = _json_lines(baskets) if as_json else _text_lines(baskets)
+    if options.groceries:
+        lines = _json_lines(itertools.islice(grocery_orders(_GROCERY_PERIOD), count))
+    else:
+        lines = _json_lines({"items": b} for b in baskets) if as_json else _text_lines(baskets)
     if not options.output:
         sys.stdout.buffer.writelines(lines)
         return
@@ -37,8 +42,8 @@ def main(options: argparse.Namespace) -> None:
         output.writelines(lines)
 
 
-def _json_lines(baskets: Iterable[list[int]]) -> Iterator[bytes]:
-    return (msgspec.json.encode({"items": basket}) + b"\n" for basket in baskets)
+def _json_lines(records: Iterable[object]) -> Iterator[bytes]:
+    return (msgspec.json.encode(record) + b"\n" for record in records)
 
 
 def _text_lines(baskets: Iterable[list[int]]) -> Iterator[bytes]:

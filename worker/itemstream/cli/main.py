@@ -3,19 +3,19 @@
 import gc
 import importlib
 import io
-import logging
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
 from itemstream.cli.arguments import make_parser
+from itemstream.cli.logs import start_logging
 from itemstream.errors import ItemstreamError, RunError
+from itemstream.settings import LogSettings
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("itemstream").setLevel(logging.INFO)
+    start_logging(LogSettings("text"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # items need not suit the locale
     try:

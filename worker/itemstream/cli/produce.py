@@ -15,7 +15,7 @@ from itemstream.cli.reading import layout_from, progress
 from itemstream.errors import RunError, UsageError
 from itemstream.files.reader import RecordFile, open_records
 from itemstream.kafka.clients import plain_producer, send
-from itemstream.kafka.topics import Cluster
+from itemstream.kafka.topics import Cluster, Wanted
 from itemstream.records import limits
 from itemstream.records.decode import Decoder, as_text
 from itemstream.records.delimited import join, split
@@ -32,7 +32,8 @@ def main(options: argparse.Namespace) -> None:
         raise UsageError("there are several input topics; choose one with --topic")
     with open_records(options.file, layout_from(options), settings) as file:
         convert = _converter(file, settings.input)
-        topic = Cluster(settings.kafka).ensure(settings.kafka.topics[0], options.partitions)
+        wanted = Wanted("kafka.topics", settings.kafka.topics[0], options.partitions)
+        topic = Cluster(settings.kafka).ensure(wanted)
         if (options.partition or 0) >= topic.partitions:
             raise UsageError(f"topic {topic.name} has no partition {options.partition}")
         chosen = range(topic.partitions) if options.partition is None else [options.partition]

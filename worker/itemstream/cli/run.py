@@ -5,14 +5,15 @@ import logging
 import os
 import signal
 
-from itemstream.cli.arguments import settings_from
-from itemstream.errors import UsageError
+from itemstream.cli.arguments import worker_settings_from
+from itemstream.cli.logs import start_logging
+from itemstream.kafka.clients import check_properties
 from itemstream.kafka.job import Job
 from itemstream.kafka.topics import Cluster, prepare_outputs
 from itemstream.kafka.worker import Worker
-from itemstream.metrics import Metrics
+from itemstream.metrics.catalogue import Metrics
+from itemstream.metrics.server import served
 from itemstream.registry.schemas import Schemas
-from itemstream.settings import Settings
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
@@ -22,35 +23,24 @@ _log = logging.getLogger(__name__)
 def main(options: argparse.Namespace) -> None:
     # Until there is a worker there is nothing to finish, and compiling may swallow an exception.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
-    settings = settings_from(options)
-    try:
-        settings.check_for_topics()
-    except ValueError as error:
-        raise UsageError(f"bad setting: {error}") from None
-    schemas = Schemas(settings) if settings.registry.url else None
-    cluster = Cluster(settings.kafka)
-    outputs = prepare_outputs(cluster, settings)
-    metrics = Metrics()
-    with metrics.served(settings.metrics) as url:
+    settings = worker_settings_from(options)
+    start_logging(settings.log)
+    check_properties(settings.kafka)
+    schemas, metrics = Schemas(settings) if settings.registry.url else None, Metrics()
+    with served(metrics, settings.metrics) as url:  # first, so that probes get an answer
+        cluster = Cluster(settings.kafka)
+        outputs = prepare_outputs(cluster, settings)
         worker = Worker(Job(settings, outputs, metrics, schemas), cluster)
         _stop_on_signal(worker)
         _log.info(
             "reading %s as group %s: %s, metrics %s",
             ", ".join(settings.kafka.topics),
             settings.kafka.group,
-            _describe(settings),
+            settings.summary(),
             f"at {url}" if url else "off",
         )
         worker.run()
     _log.info("stopped")
-
-
-def _describe(settings: Settings) -> str:
-    window, classifier = settings.window, settings.classifier
-    jobs = [f"window {window.size}, min_count {window.threshold()}"] * settings.deltas.enabled
-    if classifier.label:
-        jobs.append(f"predicting {classifier.label} by {classifier.method}")
-    return ", ".join(jobs)
 
 
 def _stop_on_signal(worker: Worker) -> None:

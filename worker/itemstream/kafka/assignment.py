@@ -25,6 +25,7 @@ from itemstream.kafka.records import framed_value, offset_of
 from itemstream.kafka.restore import Restore
 from itemstream.kafka.task import Task
 from itemstream.kafka.topics import Cluster
+from itemstream.metrics.catalogue import Stage
 
 _STALL_SECONDS = 15
 _TURN_SECONDS = 0.1  # the longest that loading checkpoints keeps working partitions waiting
@@ -42,7 +43,6 @@ class Assignment:
         self._stalls: dict[Source, float] = {}  # when each restore will have made no progress
         self._topic_ids: dict[Source, str] = {}  # of every partition that has been here
         self._held: dict[Source, Message] = {}  # the record whose schema each is waiting for
-        job.metrics.awaiting_schemas.set_function(self._held.__len__)
 
     @property
     def is_settled(self) -> bool:
@@ -50,7 +50,8 @@ class Assignment:
 
     def add(self, sources: list[Source]) -> None:
         """Only in the group's callback."""
-        self._consumer.incremental_assign(self._at_their_ends(sources))
+        with self._job.metrics.health.excused():
+            self._consumer.incremental_assign(self._at_their_ends(sources))
         self._lookups |= look_up(sources, self._job, self._cluster)
         self._since |= dict.fromkeys(sources, time.monotonic())
 
@@ -63,7 +64,7 @@ class Assignment:
             self._since.pop(source, None)
             self._stalls.pop(source, None)
             self._held.pop(source, None)
-            self._job.metrics.forget(source)
+            self._job.metrics.partitions.pop(source, None)
 
     def drop_all(self) -> None:
         self.drop(list(self._since))
@@ -85,7 +86,8 @@ class Assignment:
 
     def _deliver(self, source: Source, records: list[Message]) -> None:
         if restore := self._restores.get(source):
-            records = restore.take(records)
+            with self._job.metrics.health.excused():
+                records = restore.take(records)
             self._stalls[source] = time.monotonic() + _STALL_SECONDS
             self._start_work_if_restored(source)
         if records and (task := self.tasks.get(source)):
@@ -96,7 +98,8 @@ class Assignment:
         if not self._is_reading(source):
             return
         if restore := self._restores.get(source):
-            restore.reach(offset)
+            with self._job.metrics.health.excused():
+                restore.reach(offset)
             self._start_work_if_restored(source)
         if task := self.tasks.get(source):
             task.reach(offset)
@@ -107,7 +110,9 @@ class Assignment:
         for source, lookup in list(self._lookups.items()):
             if lookup.done() and time.monotonic() < deadline:
                 found = self._lookups.pop(source).result()
-                self._restores[source] = Restore(found, self._job, self._topic_ids.get(source, ""))
+                with self._job.metrics.health.excused():
+                    restore = Restore(found, self._job, self._topic_ids.get(source, ""))
+                self._restores[source] = restore
                 self._topic_ids[source] = found.topic_id
                 self._stalls[source] = time.monotonic() + _STALL_SECONDS
         self._release_held()
@@ -117,6 +122,19 @@ class Assignment:
                 self._start_work_if_restored(source)
             elif time.monotonic() > self._stalls[source]:
                 self._start_again(source)
+
+    def report(self) -> None:
+        """Set the gauges that no commit does. The client has the logs' ends from its fetches."""
+        stages: dict[Stage, int] = {
+            "restoring": len({*self._lookups, *self._restores} - self._held.keys()),
+            "awaiting-schema": len(self._held),
+            "working": len(self.tasks.keys() - self._held.keys()),
+        }
+        for stage, count in stages.items():
+            self._job.metrics.stages.labels(stage).set(count)
+        for source, task in self.tasks.items():
+            _, end = self._consumer.get_watermark_offsets(TopicPartition(*source), cached=True)
+            task.figures.lag = max(0, end - task.committed) if end >= 0 else None
 
     def _release_held(self) -> None:
         for source, record in list(self._held.items()):
@@ -159,5 +177,6 @@ class Assignment:
         restore = self._restores[source]
         if (state := restore.state) and restore.seek_to is None:
             del self._restores[source]
-            self.tasks[source] = Task(state, self._job)
+            task = self.tasks[source] = Task(state, self._job)
+            self._job.metrics.partitions[source] = task.figures
             self._job.metrics.restore.observe(time.monotonic() - self._since[source])

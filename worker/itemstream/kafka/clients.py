@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,27 +11,41 @@ from confluent_kafka.admin import AdminClient
 
 from itemstream.errors import UsageError
 from itemstream.settings import KafkaSettings
+from itemstream.spelling import spell
 
 Client = TypeVar("Client")
 Properties = dict[str, Any]
 Headers = list[tuple[str, Any]]
 
 REFUSALS = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
+_REMEDIES = {
+    KafkaError._AUTHENTICATION: "check sasl.mechanism, sasl.username and sasl.password",
+    KafkaError._SSL: "check security.protocol, ssl.ca.location and the broker's certificate",
+    KafkaError._TRANSPORT: "check kafka.bootstrap_servers and security.protocol",
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "an ACL on that topic is missing",
+    KafkaError.GROUP_AUTHORIZATION_FAILED: "the ACL for Read on the group is missing",
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: (
+        "the ACL for Write on the transactional ids that start with the group's name is missing"
+    ),
+}
 
 _log = logging.getLogger("librdkafka")
 
 # What the guarantee rests on, which `kafka.client` may therefore not set.
-_CONSUMER_FIXED = {
+_CONSUMER_FIXED: Properties = {
     "isolation.level": "read_committed",
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
     "auto.offset.reset": "error",  # any other value skips lost input without a word
     "enable.partition.eof": True,  # ends a restore whose last records are gone
 }
-_PRODUCER_FIXED = {"enable.idempotence": True}
+_PRODUCER_FIXED: Properties = {"enable.idempotence": True, "acks": "all"}
 _RESERVED = {
     *_CONSUMER_FIXED,
     *_PRODUCER_FIXED,
+    "auto.commit.enable",  # these two are other names of the above
+    "request.required.acks",
+    "test.mock.num.brokers",  # a pretend cluster in place of the real one
     "group.id",
     "transactional.id",
     "partition.assignment.strategy",  # the worker assigns incrementally
@@ -49,6 +64,18 @@ _CONSUMER_DEFAULTS = {
 }
 _TRANSACTION_MS = 10_000  # how long a dead worker can hold readers up
 _PRODUCER_DEFAULTS = {"compression.type": "lz4", "partitioner": "murmur2_random"}
+
+
+def explain(error: KafkaError) -> str:
+    """The client's words, and what to do about them if that is known."""
+    return f"{error.str()}; {remedy}" if (remedy := _REMEDIES.get(error.code())) else error.str()
+
+
+def check_properties(settings: KafkaSettings) -> None:
+    """Raise UsageError now for what only a later client would refuse. These have no brokers."""
+    alone = {"bootstrap.servers": "", "log_level": 0}
+    group_consumer(settings, alone).close()
+    transactional_producer(settings, settings.group, 10**6, alone)
 
 
 def admin_client(settings: KafkaSettings, on_error: Callable[[KafkaError], None]) -> AdminClient:
@@ -88,9 +115,11 @@ def plain_producer(settings: KafkaSettings, max_bytes: int) -> Producer:
     return _create(Producer, settings, defaults, _PRODUCER_FIXED | {"message.max.bytes": max_bytes})
 
 
-def transactional_producer(settings: KafkaSettings, name: str, max_bytes: int) -> Producer:
+def transactional_producer(
+    settings: KafkaSettings, name: str, max_bytes: int, fixed: Properties | None = None
+) -> Producer:
     defaults = _PRODUCER_DEFAULTS | {"transaction.timeout.ms": _TRANSACTION_MS}
-    fixed = {"transactional.id": name, "message.max.bytes": max_bytes}
+    fixed = {"transactional.id": name, "message.max.bytes": max_bytes} | (fixed or {})
     return _create(Producer, settings, defaults, _PRODUCER_FIXED | fixed)
 
 
@@ -142,11 +171,12 @@ def _create(
     defaults: Properties,
     fixed: Properties,
 ) -> Client:
-    for name in settings.client:
+    for name, value in settings.client.items():
         if name in ("bootstrap.servers", "metadata.broker.list"):
             raise UsageError(f"kafka.client may not set {name}: use kafka.bootstrap_servers")
         # librdkafka also takes topic properties, such as auto.offset.reset, under "topic.".
-        if name.removeprefix("topic.") in _RESERVED:
+        own = spell((_CONSUMER_FIXED | _PRODUCER_FIXED).get(name, ""))
+        if name.removeprefix("topic.") in _RESERVED and not (own and own == spell(value).lower()):
             raise UsageError(
                 f"kafka.client may not set {name}: the worker depends on its own value"
             )
@@ -164,8 +194,8 @@ def _create(
 
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:
-    """One set of properties serves all clients, so each warns of those meant for another."""
-    return "CONFWARN" not in record.getMessage()
+    """Each client warns of the properties meant for another. A refusal is raised, and so shown."""
+    return not re.search("CONFWARN|(?i:authorization failed)", record.getMessage())
 
 
 _log.addFilter(_is_worth_logging)

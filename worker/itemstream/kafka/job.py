@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from itemstream.kafka.topics import Outputs, Topic
 from itemstream.messages import chain_key
-from itemstream.metrics import Metrics
+from itemstream.metrics.catalogue import Metrics
 from itemstream.registry.schemas import Schemas
 from itemstream.settings import Settings
 

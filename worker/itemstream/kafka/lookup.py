@@ -22,7 +22,7 @@ from confluent_kafka import (
 from itemstream.errors import RunError
 from itemstream.kafka.bookmark import Bookmark, read_bookmark
 from itemstream.kafka.checkpoint import chain_of
-from itemstream.kafka.clients import REFUSALS, state_reader
+from itemstream.kafka.clients import REFUSALS, explain, state_reader
 from itemstream.kafka.job import Job, Source
 from itemstream.kafka.topics import Cluster
 
@@ -72,7 +72,7 @@ class _Lookup:
             self._read_state(reader, self._read_offsets(reader))
         except KafkaException as error:
             if error.args[0].code() in REFUSALS:
-                raise RunError(f"cannot read from Kafka: {error.args[0].str()}") from None
+                raise RunError(f"cannot read from Kafka: {explain(error.args[0])}") from None
             if waiting := ", ".join(map(str, self._wanted())):
                 _log.warning("waiting for Kafka to restore %s: %s", waiting, error.args[0].str())
                 time.sleep(0.5)

@@ -1,18 +1,17 @@
 """What one partition has made since its last commit."""
 
-import time
-from array import array
 from collections import Counter
+from collections.abc import Callable
 
-import numpy as np
 from confluent_kafka import Message
-from numpy.typing import NDArray
 
 from itemstream.kafka.clients import Batch, Headers
 from itemstream.kafka.records import headers_of
 from itemstream.kafka.topics import Outputs
 from itemstream.messages import DeltaMessage, encode_predictions
-from itemstream.metrics import Metrics
+from itemstream.metrics.catalogue import Change, Metrics
+from itemstream.metrics.latency import Stamps
+from itemstream.metrics.partitions import Figures
 from itemstream.predictor import Forecast
 from itemstream.records.rejection import RecordError
 
@@ -30,27 +29,31 @@ class Outbox:
 
     def __init__(self, outputs: Outputs) -> None:
         self.batches: list[Batch] = []
-        self.records = self.tombstones = self.threshold_moves = 0
-        self.hits: list[bool] = []
-        self.fallbacks: list[bool] = []
+        self.records = self.tombstones = 0
+        self.pacing = 0.0  # seconds
         self._outputs = outputs
-        self._deltas = 0
+        self._hits: list[bool] = []
+        self._fallbacks: list[bool] = []
+        self._delta_sizes: list[int] = []
+        self._changes: Counter[Change] = Counter()
         self._causes: Counter[str] = Counter()
-        self._timestamps = array("q")
-        self._predicted_timestamps = array("q")
+        self._covered, self._predicted = Stamps(), Stamps()
 
-    def add_delta(self, delta: DeltaMessage, partition: int, timestamps: "array[int]") -> int:
+    def add_delta(self, delta: DeltaMessage, partition: int, covered: Stamps) -> int:
         """Add a delta and the timestamps of the records it covers. Returns its size in bytes."""
         assert self._outputs.deltas
         key = delta.key()
         parts = delta.encode_parts(part_bytes(self._outputs, key))
         self.batches.append(Batch(self._outputs.deltas.name, [key] * len(parts), parts, partition))
-        self._deltas += 1
-        self._timestamps += timestamps
-        return sum(map(len, parts))
+        self._covered.samples += covered.samples
+        self._changes.update(
+            added=len(delta.added), changed=len(delta.changed), removed=len(delta.removed)
+        )
+        self._delta_sizes.append(size := sum(map(len, parts)))
+        return size
 
     def add_predictions(
-        self, forecast: Forecast, records: list[Message], timestamps: list[int]
+        self, forecast: Forecast, records: list[Message], timestamp_at: Callable[[int], int]
     ) -> None:
         """An input partition's predictions stay in order, on the partition of the same number."""
         assert self._outputs.predictions
@@ -59,9 +62,9 @@ class Outbox:
         encoded = encode_predictions(messages.values(), keys, part_bytes(self._outputs, b""))
         partition = (records[0].partition() or 0) % topic.partitions
         self.batches.append(Batch(topic.name, *encoded, partition))
-        self.hits += forecast.hits
-        self.fallbacks += [message.fallback for message in messages.values()]
-        self._predicted_timestamps.extend(map(timestamps.__getitem__, messages))
+        self._hits += forecast.hits
+        self._fallbacks += [message.fallback for message in messages.values()]
+        self._predicted.add(list(messages), timestamp_at)
 
     def add_dead_letter(self, record: Message, error: RecordError) -> None:
         """Add a record unchanged, or if it is too large for that, the start of its value."""
@@ -82,23 +85,27 @@ class Outbox:
         self.batches.append(Batch(self._outputs.dead_letters.name, [key], [value], headers=headers))
         self._causes[error.cause] += 1
 
-    def count_as_committed(self, metrics: Metrics) -> None:
-        metrics.records.inc(self.records)
-        metrics.tombstones.inc(self.tombstones)
-        metrics.deltas.inc(self._deltas)
-        if self.threshold_moves:
-            metrics.breaks.labels("budget").inc(self.threshold_moves)
-        for cause, count in self._causes.items():
-            metrics.dead_letters.labels(cause).inc(count)
-        metrics.record_to_commit.observe(_ages(self._timestamps))
-        metrics.classifier.latency.observe(_ages(self._predicted_timestamps))
-
-
-def _ages(timestamps: "array[int]") -> NDArray[np.float64]:
-    """A record may have no timestamp (-1), or one from a clock that is ahead of ours."""
-    known = np.asarray(timestamps)
-    ages: NDArray[np.float64] = np.maximum(time.time() - known[known >= 0] / 1000, 0)
-    return ages
+    def count_as_committed(self, metrics: Metrics, figures: Figures) -> None:
+        metrics.record_to_commit.observe(self._covered)
+        metrics.record_to_prediction.observe(self._predicted)
+        amounts = [
+            (metrics.records, self.records),
+            (metrics.tombstones, self.tombstones),
+            (metrics.deltas, len(self._delta_sizes)),
+            (metrics.delta_bytes, sum(self._delta_sizes)),
+            (metrics.pacing, self.pacing),
+            (metrics.predictions, len(self._fallbacks)),
+            (metrics.fallbacks, sum(self._fallbacks)),
+            (metrics.labels, len(self._hits)),
+            (metrics.labels_predicted, sum(self._hits)),
+            *((metrics.changes.labels(kind), n) for kind, n in self._changes.items() if n),
+            *((metrics.dead_letters.labels(cause), n) for cause, n in self._causes.items()),
+        ]
+        for counter, amount in amounts:
+            if amount:
+                counter.inc(amount)
+        figures.hits += self._hits
+        figures.fallbacks += self._fallbacks
 
 
 def part_bytes(outputs: Outputs, key: bytes) -> int:

@@ -3,17 +3,18 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from itemstream.errors import RunError
-from itemstream.kafka.clients import Batch
+from itemstream.kafka.clients import REFUSALS, Batch
 from itemstream.kafka.job import Job, StaleError
 from itemstream.kafka.snapshots import Place
 from itemstream.kafka.task import Task
 from itemstream.kafka.topics import Cluster
 from itemstream.kafka.transactions import Outcome, Transactions
+from itemstream.metrics.catalogue import Commit
 
 _IDLE_CHECK_SECONDS = 5
 _MISSING_SECONDS = 3  # a broker may be this slow to hear of a new topic
@@ -33,7 +34,7 @@ class Publisher:
         self._consumer, self._job, self._cluster = consumer, job, cluster
         self._transactions = Transactions(job.settings.kafka, job.outputs.max_bytes, stopping)
         self._checked = time.monotonic()  # when the topics were last seen to be in order
-        self._unreachable_until = 0.0
+        self._health, self._unreachable_until = job.metrics.health, 0.0
         self._missing_since: float | None = None
 
     def publish(self, tasks: list[Task], *, paced: bool) -> None:
@@ -42,14 +43,16 @@ class Publisher:
         for task in sorted(tasks, key=lambda task: task.paced_until):  # the longest due first
             if size < _DELTA_BYTES and time.monotonic() < now + _DELTA_SECONDS:
                 size += task.make_delta(now, paced=paced)
-        busy = [task for task in tasks if task.has_uncommitted_work]
-        if not busy:
+        if not (busy := [task for task in tasks if task.has_uncommitted_work]):
             if now > self._checked + _IDLE_CHECK_SECONDS:
-                self._topics_are_unchanged(tasks)
-        elif self._commit(busy, (batch for task in busy for batch in task.outbox.batches)):
-            for task in busy:
-                task.after_commit()
-        elif sum(batch.size() for task in busy for batch in task.outbox.batches) > _BACKLOG_BYTES:
+                with self._health.excused():
+                    self._topics_are_unchanged(tasks)
+            return
+        batches = [batch for task in busy for batch in task.outbox.batches]
+        if (
+            not self._commit("output", busy, batches)
+            and sum(map(Batch.size, batches)) > _BACKLOG_BYTES
+        ):
             raise StaleError("too much output is waiting for a commit")
 
     def checkpoint(self, tasks: Iterable[Task], now: float) -> bool:
@@ -62,7 +65,7 @@ class Publisher:
             if size < _CHECKPOINT_BYTES and task.needs_checkpoint(now):
                 batches[task] = task.make_checkpoint()
                 size += batches[task].size()
-        if not batches or not self._commit(list(batches), iter(batches.values())):
+        if not batches or not self._commit("checkpoint", list(batches), batches.values()):
             return False
         for task in batches:
             task.after_checkpoint()
@@ -72,13 +75,16 @@ class Publisher:
         """Write some of the snapshots that are due at this time, in a transaction of their own."""
         due = [task for task in tasks if task.is_settled and task.snapshots.is_due(now)]
         batches: dict[Task, Batch] = {}
-        size, started = 0, time.monotonic()
-        for task, place in self._places(due).items():
+        size = 0
+        with self._health.excused():
+            places = self._places(due)
+        started = time.monotonic()
+        for task, place in places.items():
             has_room = size < _CHECKPOINT_BYTES and time.monotonic() < started + _DELTA_SECONDS
             if (has_room or not batches) and (batch := task.snapshots.make(place)):
                 batches[task] = batch
                 size += batch.size()
-        if batches and self._commit(list(batches), iter(batches.values())):
+        if batches and self._commit("snapshot", list(batches), batches.values()):
             for task in batches:
                 task.snapshots.after_commit()
 
@@ -113,7 +119,17 @@ class Publisher:
         unsaved = any(task.needs_checkpoint(math.inf) for task in tasks)
         return not (_owe_deltas(tasks) or _have_uncommitted(tasks) or unsaved)
 
-    def _commit(self, tasks: list[Task], batches: Iterator[Batch]) -> bool:
+    def _commit(self, kind: Commit, tasks: list[Task], batches: Iterable[Batch]) -> bool:
+        started = time.monotonic()
+        with self._health.excused():
+            if not self._transact(tasks, batches):
+                return False
+        self._job.metrics.commit.labels(kind).observe(time.monotonic() - started)
+        for task in tasks:
+            task.after_commit()
+        return True
+
+    def _transact(self, tasks: list[Task], batches: Iterable[Batch]) -> bool:
         membership = self._consumer.consumer_group_metadata()
         # A client that has lost its place may have no member id, and the broker does not fence a
         # commit without one. It gets no new id before `on_lost`, so this check can come second.
@@ -134,9 +150,11 @@ class Publisher:
         try:
             ids = self._cluster.topic_ids(expected.keys())
         except KafkaException as error:
+            if error.args[0].code() in REFUSALS:
+                raise
             _log.warning("waiting for Kafka: %s", error.args[0].str())
             return False
-        now = time.monotonic()
+        now = self._health.last_contact = time.monotonic()
         if not (changed := [name for name in expected if ids[name] != expected[name]]):
             self._checked, self._missing_since = now, None
             return True

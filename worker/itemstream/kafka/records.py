@@ -17,7 +17,7 @@ offset_of: Callable[[Message], Any] = Message.offset
 class Columns(NamedTuple):
     values: list[Any]
     offsets: list[int]
-    timestamps: list[int]
+    timestamp_at: Callable[[int], int]  # by position
     feedback: set[int]  # positions
 
 
@@ -31,14 +31,15 @@ def split_at(records: list[Message], offset: int) -> tuple[list[Message], list[M
 
 
 def columns_of(records: list[Message], *, framed: bool) -> Columns:
-    timestamps = [timestamp for _kind, timestamp in map(Message.timestamp, records)]
     feedback = {
         position
         for position, headers in enumerate(map(headers_of, records))
         if headers and FEEDBACK_HEADER in dict(headers)
     }
     values = list(map(framed_value if framed else Message.value, records))
-    return Columns(values, list(map(offset_of, records)), timestamps, feedback)
+    return Columns(
+        values, list(map(offset_of, records)), lambda at: records[at].timestamp()[1], feedback
+    )
 
 
 def framed_value(record: Message) -> bytes:

@@ -93,9 +93,11 @@ class Restore:
 
     def _replay(self, records: list[Message]) -> None:
         """The window and the model may need records from different offsets on."""
-        values, offsets, timestamps, feedback = columns_of(records, framed=bool(self._job.schemas))
+        values, offsets, timestamp_at, feedback = columns_of(
+            records, framed=bool(self._job.schemas)
+        )
         feedback.update(range(bisect.bisect_left(offsets, self._window_from)))
-        examples = self._partition.accept(values, offsets, timestamps, feedback).examples
+        examples = self._partition.accept(values, offsets, timestamp_at, feedback).examples
         if self._predictor and offsets:
             self._predictor.learn(
                 each for at, each in examples.items() if offsets[at] >= self._learn_from
@@ -168,6 +170,7 @@ class Restore:
             state_partition=found.state_partition,
             chunk_keys=set(found.chunks),
             checkpointed=self._checkpointed(),
+            breaks=list(self._breaks),
             snapshot_parts=found.bookmark.snapshot_parts if found.bookmark else 0,
         )
 
@@ -186,8 +189,6 @@ class Restore:
             _log.info(
                 "%s restored at offset %d, seq %d", source, self._position, self._partition.seq
             )
-        for cause in self._breaks:
-            self._job.metrics.breaks.labels(cause).inc()
 
 
 def _decoder(job: Job, source: Source) -> Decoder:

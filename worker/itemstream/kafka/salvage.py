@@ -7,7 +7,7 @@ from itemstream.kafka.bookmark import Bookmark, chain_fingerprint, reading_finge
 from itemstream.kafka.checkpoint import Checkpoint, join_chunks
 from itemstream.kafka.job import Job
 from itemstream.kafka.lookup import Found
-from itemstream.metrics import Break
+from itemstream.metrics.catalogue import Break
 from itemstream.partition import SavedWindow
 from itemstream.sealed import NewerFormatError
 

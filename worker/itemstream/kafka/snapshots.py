@@ -45,12 +45,15 @@ class Snapshots:
         """
         state, job, started = self._state, self._job, time.monotonic()
         assert job.outputs.snapshots
+        assert job.outputs.deltas
         self._due = started + job.settings.deltas.snapshot_seconds
         if (content := (state.partition.seq, place)) == self._written:
             return None
         snapshot = SnapshotMessage(
             **msgspec.structs.asdict(state.partition.last_answer()),
-            delta_topic=job.settings.deltas.topic,
+            topic_id=state.topic_id,
+            delta_topic=job.outputs.deltas.name,
+            delta_topic_id=job.outputs.deltas.id,
             delta_partition=state.delta_partition or 0,
             delta_offset=place.delta_offset,
             partitions=place.partitions,

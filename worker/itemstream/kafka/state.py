@@ -7,6 +7,7 @@ from confluent_kafka import TopicPartition
 from itemstream.kafka.bookmark import Bookmark, chain_fingerprint, reading_fingerprint
 from itemstream.kafka.checkpoint import VERSION, Checkpoint
 from itemstream.kafka.job import Job, Source
+from itemstream.metrics.catalogue import Break
 from itemstream.partition import Extent, Partition
 from itemstream.predictor import Predictor
 
@@ -25,6 +26,7 @@ class State:
     chunk_keys: set[bytes]  # those that the state topic has for this chain
     checkpointed: int | None  # the position of the checkpoint there, or None if it is of no use
     snapshot_parts: int
+    breaks: list[Break]  # those that no commit has made final yet
 
     def offset_to_commit(self, job: Job) -> TopicPartition:
         bookmark = Bookmark(

@@ -1,7 +1,7 @@
 """One restored partition: it turns records into output, and says when it needs a checkpoint."""
 
 import time
-from array import array
+from collections.abc import Sequence
 
 from confluent_kafka import Message
 
@@ -12,6 +12,8 @@ from itemstream.kafka.outbox import Outbox, part_bytes
 from itemstream.kafka.records import columns_of, offset_of, split_at, with_values
 from itemstream.kafka.snapshots import Snapshots
 from itemstream.kafka.state import State
+from itemstream.metrics.latency import Stamps
+from itemstream.metrics.partitions import Figures
 
 # A busy partition gets a checkpoint before its time, so that a restore has little to read. There
 # is a rest between two, which grows with what the last one cost.
@@ -30,8 +32,8 @@ class Task:
     def __init__(self, state: State, job: Job) -> None:
         self.state, self.outbox = state, Outbox(job.outputs)
         self._job = job
-        self._committed = state.position
-        self._timestamps = array("q")  # of accepted records that no delta covers yet
+        self.committed = state.position
+        self._stamps = Stamps()  # of accepted records that no delta covers yet
         self.snapshots, self.paced_until = Snapshots(state, job), 0.0
         self._notices = Notices(state, job.settings)
         self._lowering_due = 0.0
@@ -40,7 +42,8 @@ class Task:
         self._rested = now + _LEAST_REST_SECONDS
         self._checkpoint_due = now if is_urgent else now + job.settings.state.checkpoint_seconds
         self._unconfirmed_keys: set[bytes] = set()
-        self._show_threshold()
+        self.figures = Figures()
+        self._show_figures()
 
     def __str__(self) -> str:
         return str(self.state.source)
@@ -51,22 +54,23 @@ class Task:
         if not records:
             return
         kept, state = with_values(records), self.state
-        values, offsets, timestamps, feedback = columns_of(kept, framed=bool(self._job.schemas))
-        intake = state.partition.accept(values, offsets, timestamps, feedback)
-        rejections, examples, _ = intake
-        if state.predictor and examples:
-            with self._job.metrics.classifier.batch.time():
-                forecast = state.predictor.predict(examples, offsets, feedback)
-            self.outbox.add_predictions(forecast, kept, timestamps)
+        metrics, framed = self._job.metrics, bool(self._job.schemas)
+        with metrics.decode.time():
+            values, offsets, timestamp_at, feedback = columns_of(kept, framed=framed)
+            intake = state.partition.accept(values, offsets, timestamp_at, feedback)
+        if state.predictor and intake.examples:
+            with metrics.predict.time():
+                forecast = state.predictor.predict(intake.examples, offsets, feedback)
+            self.outbox.add_predictions(forecast, kept, timestamp_at)
         self._notices.take(values, intake)
-        for position, error in rejections:
+        for position, error in intake.rejections:
             self.outbox.add_dead_letter(kept[position], error)
-        left_out = feedback.union(position for position, _ in rejections)
-        for position in left_out:
-            timestamps[position] = -1
+        accepted: Sequence[int] = range(len(kept))
+        if left_out := feedback.union(position for position, _ in intake.rejections):
+            accepted = [position for position in accepted if position not in left_out]
         if self._job.outputs.deltas:
-            self._timestamps.fromlist(timestamps)
-        self.outbox.records += len(kept) - len(left_out)
+            self._stamps.add(accepted, timestamp_at)
+        self.outbox.records += len(accepted)
         self.outbox.tombstones += len(records) - len(kept)
         self.reach(offset_of(records[-1]) + 1)
 
@@ -87,18 +91,18 @@ class Task:
         state, metrics, limits = self.state, self._job.metrics, self._job.settings.deltas
         with metrics.hop.time():
             delta = state.partition.next_delta()
-        size = self.outbox.add_delta(delta, state.delta_partition or 0, self._timestamps)
+        size = self.outbox.add_delta(delta, state.delta_partition or 0, self._stamps)
         if delta.reset:
             self.snapshots.after_reset()
         if delta.min_count != state.min_count:
             self._notices.threshold_moved(state.min_count, delta.min_count)
-            self.outbox.threshold_moves += 1
+            state.breaks.append("budget")
             self._lowering_seq = state.partition.seq
         state.published, state.min_count = state.partition.extent, delta.min_count
-        self._timestamps = array("q")
+        self._stamps = Stamps()
         pause = size / limits.max_bytes_per_second
         self.paced_until = now + pause
-        metrics.pacing.inc(max(0, pause - limits.max_delay_ms / 1000))
+        self.outbox.pacing += max(0, pause - limits.max_delay_ms / 1000)
         return size
 
     def _lower_threshold(self) -> None:
@@ -110,13 +114,19 @@ class Task:
             rest = _LOWERING_REST_FACTOR * (now - started)
             self._lowering_due = now + max(_LEAST_LOWERING_REST_SECONDS, rest)
 
-    def _show_threshold(self) -> None:
+    def _show_figures(self) -> None:
+        state, figures = self.state, self.figures
         if self._job.outputs.deltas:
-            self._job.metrics.min_count.labels(*self.state.source).set(self.state.min_count)
+            partition, extent = state.partition, state.partition.extent
+            figures.fill = (extent.size if extent else 0) / self._job.settings.window.size
+            figures.timestamp, figures.closed = partition.timestamp, partition.itemset_count
+            figures.min_count = state.min_count
+        if state.predictor:
+            figures.rules = state.predictor.model.rule_count
 
     @property
     def has_uncommitted_work(self) -> bool:
-        return bool(self.outbox.batches) or self.state.position != self._committed
+        return bool(self.outbox.batches) or self.state.position != self.committed
 
     @property
     def is_settled(self) -> bool:
@@ -124,15 +134,12 @@ class Task:
         return not (self.has_uncommitted_work or self.state.partition.owes_delta)
 
     def after_commit(self) -> None:
-        state, metrics = self.state, self._job.metrics
-        self.outbox.count_as_committed(metrics)
-        if self.outbox.threshold_moves:
-            self._show_threshold()
-        if state.predictor:
-            rules = state.predictor.model.rule_count
-            metrics.classifier.count(state.source, self.outbox.hits, self.outbox.fallbacks, rules)
-        self.outbox = Outbox(self._job.outputs)
-        self._committed = state.position
+        """Of any transaction with its offset."""
+        self.outbox.count_as_committed(self._job.metrics, self.figures)
+        while self.state.breaks:
+            self._job.metrics.breaks.labels(self.state.breaks.pop()).inc()
+        self._show_figures()
+        self.outbox, self.committed = Outbox(self._job.outputs), self.state.position
 
     def needs_checkpoint(self, now: float) -> bool:
         state = self.state

@@ -1,8 +1,10 @@
 """Reach the cluster, and create and check topics."""
 
+import contextlib
 import logging
 import time
-from collections.abc import Collection, Mapping
+from collections import deque
+from collections.abc import Collection, Iterable
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
@@ -13,17 +15,19 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import ConfigResource, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import ConfigResource, ConsumerGroupDescription, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from itemstream.errors import RunError, UsageError
-from itemstream.kafka.clients import REFUSALS, admin_client, max_record_bytes
+from itemstream.kafka.clients import REFUSALS, admin_client, explain, max_record_bytes
 from itemstream.settings import KafkaSettings, Settings
 
 _TIMEOUT_SECONDS = 10
 _ID_TIMEOUT_SECONDS = 3  # the poll loop waits for these
 _LEAST_MAX_BYTES = 2000  # room for a message's fixed fields, and a few items or a label
 _BROKER_DEFAULT = -1
+_LASTING = KafkaError._AUTHENTICATION, KafkaError._SSL
+_WITH_OPERATIONS = {"include_authorized_operations": True, "request_timeout": _TIMEOUT_SECONDS}
 _KEEP_ALL = {"cleanup.policy": "delete"}
 # The cleaner leaves the newest segment alone, and a restore reads whatever is not yet cleaned.
 _KEEP_NEWEST = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": "33554432"}
@@ -54,19 +58,32 @@ class Outputs(NamedTuple):
         return min(topic.max_bytes for topic in self if topic)
 
 
+class Wanted(NamedTuple):
+    """A topic that is written, as it is created if it is missing."""
+
+    setting: str
+    name: str
+    partitions: int
+    is_compacted: bool = False
+
+
 class Cluster:
     def __init__(self, settings: KafkaSettings) -> None:
         """Connect, or raise a RunError that says why not."""
-        errors: list[KafkaError] = []
-        self._admin = admin_client(settings, errors.append)
+        self._errors: deque[KafkaError] = deque(maxlen=100)
+        self._admin = admin_client(settings, self._errors.append)
         self._client_max_bytes = max_record_bytes(settings)
-        try:
-            self._topics = self._admin.list_topics(timeout=_TIMEOUT_SECONDS).topics
-        except KafkaException as error:
-            reason = self._explain(errors, error.args[0])
-            raise RunError(
-                f"cannot reach Kafka at {settings.bootstrap_servers}: {reason}"
-            ) from None
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        while True:
+            try:
+                self._topics = self._admin.list_topics(timeout=_TIMEOUT_SECONDS / 4).topics
+                return
+            except KafkaException as error:
+                cause = self._cause() or error.args[0]
+            if cause.code() in _LASTING or time.monotonic() >= deadline:
+                raise RunError(
+                    f"cannot reach Kafka at {settings.bootstrap_servers}: {explain(cause)}"
+                )
 
     def partitions(self, name: str) -> int:
         """How many partitions a topic had on connecting, or 0 if it did not exist."""
@@ -76,26 +93,52 @@ class Cluster:
         """The same now. Raises KafkaException without an answer."""
         topic = self._admin.list_topics(name, timeout=_TIMEOUT_SECONDS).topics[name]
         if topic.error and topic.error.code() in REFUSALS:
-            raise RunError(f"cannot read topic {name}: {topic.error.str()}")
+            raise RunError(f"cannot read topic {name}: {explain(topic.error)}")
         return len(topic.partitions)
 
-    def ensure(self, name: str, partitions: int, config: Mapping[str, str] = _KEEP_ALL) -> Topic:
-        """Describe a topic, after creating it with this many partitions if it is missing."""
+    def lacks(self, name: str) -> bool:
+        """A topic that may not be described is not listed either, and for that this raises."""
+        with contextlib.suppress(KafkaException):
+            return not (self.partitions(name) or self.count_partitions(name))
+        return False
+
+    def ensure(self, wanted: Wanted) -> Topic:
+        """Describe a topic, after creating it if it is missing."""
         deadline = time.monotonic() + _TIMEOUT_SECONDS
         try:
-            if not self.partitions(name):
-                self._create(name, partitions, config)
+            if not self.partitions(wanted.name):
+                self.create(wanted, for_real=True)
             # A broker may take a moment to learn of a new topic.
-            while not (topic := self._describe(name)):
+            while not (topic := self.describe(wanted.name)):
                 if time.monotonic() > deadline:
-                    raise RunError(f"topic {name} was created, but the brokers do not list it")
+                    raise RunError(f"topic {wanted.name} was created, but no broker lists it")
                 time.sleep(0.1)
         except KafkaException as error:
-            raise RunError(f"cannot set up topic {name}: {error.args[0].str()}") from None
+            raise RunError(f"cannot set up topic {wanted.name}: {explain(error.args[0])}") from None
         return topic
+
+    def require(self, topic: str, *operations: str) -> None:
+        """Raise now for an ACL whose lack might otherwise show only in a restore."""
+        try:
+            answers = self._admin.describe_topics(TopicCollection([topic]), **_WITH_OPERATIONS)
+            check_allowed(f"topic {topic}", answers[topic].result(), operations)
+        except KafkaException as error:
+            raise RunError(f"cannot look at topic {topic}: {explain(error.args[0])}") from None
+
+    def describe_group(self, name: str) -> ConsumerGroupDescription | None:
+        """None if there is no such group yet. Raises KafkaException without an answer."""
+        try:
+            answers = self._admin.describe_consumer_groups([name], **_WITH_OPERATIONS)
+            group: ConsumerGroupDescription = answers[name].result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
+                raise
+            return None
+        return group
 
     def topic_ids(self, names: Collection[str]) -> dict[str, str]:
         """Each topic's id, or "" if it does not exist. Raises KafkaException without an answer."""
+        self._admin.poll(0)  # or its reports would pile up
         ids = dict.fromkeys(names, "")
         for name, answer in self._ask_about(list(names), _ID_TIMEOUT_SECONDS).items():
             try:
@@ -122,17 +165,20 @@ class Cluster:
         )
         return [range(starts[p].result().offset, ends[p].result().offset) for p in partitions]
 
-    def _create(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
-        request = NewTopic(name, partitions, _BROKER_DEFAULT, config=dict(config))
+    def create(self, wanted: Wanted, *, for_real: bool) -> None:
+        name, config = wanted.name, _KEEP_NEWEST if wanted.is_compacted else _KEEP_ALL
+        request = NewTopic(name, wanted.partitions, _BROKER_DEFAULT, config=config)
+        options = {"request_timeout": _TIMEOUT_SECONDS, "validate_only": not for_real}
         try:
-            self._admin.create_topics([request], request_timeout=_TIMEOUT_SECONDS)[name].result()
+            self._admin.create_topics([request], **options)[name].result()
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
         else:
-            _log.info("created topic %s with %d partition(s)", name, partitions)
+            if for_real:
+                _log.info("created topic %s with %d partition(s)", name, wanted.partitions)
 
-    def _describe(self, name: str) -> Topic | None:
+    def describe(self, name: str) -> Topic | None:
         resource = ConfigResource("topic", name)
         try:
             description = self._ask_about([name], _TIMEOUT_SECONDS)[name].result()
@@ -151,47 +197,63 @@ class Cluster:
     def _ask_about(self, names: list[str], seconds: float) -> dict[str, Future[Any]]:
         return self._admin.describe_topics(TopicCollection(names), request_timeout=seconds)
 
-    def _explain(self, errors: list[KafkaError], fallback: KafkaError) -> str:
+    def _cause(self) -> KafkaError | None:
         """The client's own reports have the cause. Its log lines, which repeat it, are dropped."""
         logging.disable(logging.CRITICAL)
         try:
             self._admin.poll(0)
         finally:
             logging.disable(logging.NOTSET)
-        causes = [error for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
-        return str((causes[0] if causes else fallback).str())
+        causes = [error for error in self._errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
+        return max(causes, key=lambda error: error.code() in _LASTING, default=None)
+
+
+def wanted_outputs(cluster: Cluster, settings: Settings) -> list[Wanted | None]:
+    """In the order of `Outputs`."""
+    inputs = list(map(cluster.partitions, settings.kafka.topics))
+    deltas, classifier, chains = settings.deltas, settings.classifier, max(1, sum(inputs))
+    predictions = Wanted("classifier.topic", classifier.topic, max(1, *inputs))
+    snapshots = Wanted("deltas.snapshot_topic", deltas.snapshot_topic, chains, is_compacted=True)
+    return [
+        Wanted("deltas.topic", deltas.topic, chains) if deltas.enabled else None,
+        Wanted("input.dead_letter_topic", settings.input.dead_letter_topic, 1),
+        predictions if classifier.label else None,
+        Wanted("state.topic", settings.state_topic(), chains, is_compacted=True),
+        snapshots if deltas.enabled else None,
+    ]
 
 
 def prepare_outputs(cluster: Cluster, settings: Settings) -> Outputs:
     """Create the topics that the worker writes, and refuse any that would lose its messages."""
-    inputs = list(map(cluster.partitions, settings.kafka.topics))
-    deltas, classifier = settings.deltas, settings.classifier
-    outputs = Outputs(
-        cluster.ensure(deltas.topic, max(1, sum(inputs))) if deltas.enabled else None,
-        cluster.ensure(settings.input.dead_letter_topic, 1),
-        cluster.ensure(classifier.topic, max(1, *inputs)) if classifier.label else None,
-        cluster.ensure(settings.state_topic(), max(1, sum(inputs)), _KEEP_NEWEST),
-        cluster.ensure(deltas.snapshot_topic, max(1, sum(inputs)), _KEEP_NEWEST)
-        if deltas.enabled
-        else None,
-    )
-    for topic in filter(None, outputs):
-        setting = {outputs.state: "state.topic", outputs.snapshots: "deltas.snapshot_topic"}.get(
-            topic
+    topics: list[Any] = [
+        wanted and check_output(cluster, cluster.ensure(wanted), wanted)
+        for wanted in wanted_outputs(cluster, settings)
+    ]
+    return Outputs(*topics)
+
+
+def check_allowed(resource: str, description: Any, operations: Iterable[str]) -> None:
+    """A broker that does not say what is allowed gets the benefit of the doubt."""
+    allowed = {each.name.title() for each in description.authorized_operations or ()}
+    if allowed and (lacking := [each for each in operations if each not in allowed]):
+        raise RunError(f"there is no ACL for {' and '.join(lacking)} on {resource}")
+
+
+def check_output(cluster: Cluster, topic: Topic, wanted: Wanted) -> Topic:
+    cluster.require(topic.name, "Write", *["Read"] * (wanted.setting == "state.topic"))
+    if wanted.is_compacted and topic.cleanup != {"compact"}:
+        raise UsageError(
+            f"topic {topic.name} would let what it holds expire; set its cleanup.policy to "
+            f"compact alone, or name another as {wanted.setting}"
         )
-        if setting and topic.cleanup != {"compact"}:
-            raise UsageError(
-                f"topic {topic.name} would let what it holds expire; set its cleanup.policy to "
-                f"compact alone, or name another as {setting}"
-            )
-        if not setting and "compact" in topic.cleanup:
-            raise UsageError(
-                f"topic {topic.name} is compacted, which would drop all but each key's last "
-                "message; set its cleanup.policy to delete, or name another topic"
-            )
-        if topic.max_bytes < _LEAST_MAX_BYTES:
-            raise UsageError(
-                f"messages to topic {topic.name} are limited to {topic.max_bytes} bytes; "
-                f"raise its max.message.bytes to at least {_LEAST_MAX_BYTES}"
-            )
-    return outputs
+    if not wanted.is_compacted and "compact" in topic.cleanup:
+        raise UsageError(
+            f"topic {topic.name} is compacted, which would drop all but each key's last "
+            f"message; set its cleanup.policy to delete, or name another as {wanted.setting}"
+        )
+    if topic.max_bytes < _LEAST_MAX_BYTES:
+        raise UsageError(
+            f"messages to topic {topic.name} are limited to {topic.max_bytes} bytes; "
+            f"raise its max.message.bytes to at least {_LEAST_MAX_BYTES}"
+        )
+    return topic

@@ -14,7 +14,13 @@ from typing import Any, cast
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from itemstream.errors import RunError
-from itemstream.kafka.clients import Batch, send_batch, transaction_seconds, transactional_producer
+from itemstream.kafka.clients import (
+    Batch,
+    explain,
+    send_batch,
+    transaction_seconds,
+    transactional_producer,
+)
 from itemstream.kafka.job import StaleError
 from itemstream.settings import KafkaSettings
 
@@ -82,7 +88,7 @@ class Transactions:
         try:
             self._repeat(self._producer.init_transactions)
         except KafkaException as error:
-            raise RunError(f"cannot start Kafka transactions: {error.args[0].str()}") from None
+            raise RunError(f"cannot start Kafka transactions: {explain(error.args[0])}") from None
 
     def _send(self, batches: Iterable[Batch]) -> None:
         try:
@@ -101,7 +107,7 @@ class Transactions:
                 outcome = Outcome.ABORTED
         passing = cause.txn_requires_abort() or cause.fatal()
         if not passing or cause.code() in _LASTING:
-            raise RunError(f"cannot commit to Kafka: {cause.str()}")
+            raise RunError(f"cannot commit to Kafka: {explain(cause)}")
         if outcome is Outcome.ABORTED:
             _log.warning("transaction aborted: %s", cause.str())
         else:

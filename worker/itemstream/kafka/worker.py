@@ -6,12 +6,19 @@ import time
 from collections import defaultdict
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupState,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
 
 from itemstream.classify.methods import compile_kernels
 from itemstream.errors import RunError
 from itemstream.kafka.assignment import Assignment
-from itemstream.kafka.clients import REFUSALS, group_consumer
+from itemstream.kafka.clients import REFUSALS, explain, group_consumer
 from itemstream.kafka.job import Job, Source, StaleError
 from itemstream.kafka.publisher import Publisher
 from itemstream.kafka.topics import Cluster
@@ -19,8 +26,10 @@ from itemstream.mining.miner import NewMoment
 
 _BATCH = 2000
 _FINISH_SECONDS = 5
+_REPORT_SECONDS = 0.5
 _LONGEST_POLL_SECONDS = 0.25  # how soon a stop is noticed
 _RESTORING_POLL_SECONDS = 0.01  # and how soon the end of a lookup is
+_MISSING = "topic %s does not exist; waiting for it"
 
 _log = logging.getLogger(__name__)
 
@@ -35,7 +44,12 @@ class Worker:
             NewMoment(1, min_count=1)
         if settings.classifier.label:
             compile_kernels(settings.classifier.method)
-        self._stopping = self._closing = self._subscribed = False
+        self._stopping = self._closing = self._subscribed = self._is_member = False
+        self._cluster, self._metrics, self._next_report = cluster, job.metrics, 0.0
+        job.metrics.configured_threshold.set(settings.window.threshold())
+        for topic in settings.kafka.topics:  # a KIP-848 group says nothing of a missing one
+            if cluster.lacks(topic):
+                _log.warning(_MISSING, topic)
         self._consumer = group_consumer(settings.kafka)
         self._assignment = Assignment(self._consumer, job, cluster)
         self._publisher = Publisher(self._consumer, job, cluster, lambda: self._stopping)
@@ -54,9 +68,10 @@ class Worker:
                     _log.warning("dropping every partition, to be restored: %s", error)
                     self._assignment.drop_all()
                     self._rejoin()
+            self._metrics.health.unready = "stopping"
             self._finish()
         except KafkaException as error:
-            raise RunError(f"Kafka failed: {error.args[0].str()}") from None
+            raise RunError(f"Kafka failed: {explain(error.args[0])}") from None
         finally:
             # A task may be half way through a step, and a closing consumer cannot commit anyway.
             self._assignment.drop_all()
@@ -82,11 +97,40 @@ class Worker:
             settled = self._assignment.is_settled
             self._poll(min(left, _LONGEST_POLL_SECONDS if settled else _RESTORING_POLL_SECONDS))
             self._assignment.advance()
+            self._report()
         tasks = list(self._assignment.tasks.values())
         self._publisher.publish(tasks, paced=not self._stopping)
         self._publisher.checkpoint(tasks, time.monotonic())
         if not self._stopping:
             self._publisher.snapshot(tasks, time.monotonic())
+
+    def _report(self) -> None:
+        health = self._metrics.health
+        health.beat()
+        if not self._is_member:
+            health.unready = "waiting for an assignment"
+        else:
+            health.unready = None if self._assignment.is_settled else "restoring"
+        if time.monotonic() >= self._next_report:
+            self._next_report = time.monotonic() + _REPORT_SECONDS
+            self._assignment.report()
+            if (
+                not self._is_member
+                and self._settings.kafka.client.get("group.protocol") == "consumer"
+            ):
+                with health.excused():
+                    self._is_member = self._is_spare()
+
+    def _is_spare(self) -> bool:
+        """With KIP-848, a worker that gets no partition gets no callback either."""
+        try:
+            group = self._cluster.describe_group(self._settings.kafka.group)
+        except KafkaException:
+            return False
+        if not group or group.state != ConsumerGroupState.STABLE:
+            return False
+        shares = {each.member_id: each.assignment.topic_partitions for each in group.members}
+        return shares.get(self._consumer.memberid() or "") == [] and any(shares.values())
 
     def _subscribe_if_free(self) -> None:
         """Not before everything is revoked, or this could cancel an unsubscribe that is waiting."""
@@ -107,7 +151,7 @@ class Worker:
         to a rebalance whose callback has yet to run.
         """
         self._consumer.unsubscribe()
-        self._subscribed = False
+        self._subscribed = self._is_member = False
 
     def _poll(self, timeout: float) -> None:
         records: dict[Any, list[Message]] = defaultdict(list)
@@ -130,9 +174,9 @@ class Worker:
             _log.warning("%s: %s", source, error.str())
             self._rejoin()  # the partition has stopped, and only a new assignment starts it
         elif error.fatal() or code == KafkaError._FATAL or code in REFUSALS:
-            raise RunError(f"cannot read from Kafka: {error.str()}")
+            raise RunError(f"cannot read {source.topic or 'from Kafka'}: {explain(error)}")
         elif code == KafkaError.UNKNOWN_TOPIC_OR_PART:
-            _log.warning("topic %s does not exist; waiting for it", source.topic)
+            _log.warning(_MISSING, source.topic)
         else:
             _log.warning("%s", error.str())
 
@@ -140,12 +184,15 @@ class Worker:
         if self._closing:
             return
         self._assignment.add(sources := _sources(partitions))
+        self._is_member = True  # a spare worker is too, with no partitions
         if sources:
+            self._metrics.rebalances.labels("assigned").inc()
             _log.info("assigned %s", _names(sources))
 
     def _on_revoke(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:
         """Publish while still the owner. If that aborts, the next owner does the work again."""
         sources, working = _sources(partitions), self._assignment.tasks
+        self._metrics.rebalances.labels("revoked").inc(bool(sources))
         tasks = [working[source] for source in sources if source in working]
         try:
             self._publisher.hand_over(tasks)
@@ -158,7 +205,9 @@ class Worker:
 
     def _on_lost(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self._assignment.drop(sources := _sources(partitions))
+        self._is_member = False
         if sources:
+            self._metrics.rebalances.labels("lost").inc()
             _log.warning("no longer in the group; dropped uncommitted work on %s", _names(sources))
 
 

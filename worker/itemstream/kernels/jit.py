@@ -1,6 +1,5 @@
 """How kernels are compiled and cached."""
 
-import contextlib
 import functools
 import zlib
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from typing import Any, TypeVar, cast, get_type_hints
 import numba
 import numpy as np
 
+from itemstream.kernels.cache import use_cache
 from itemstream.kernels.structs import numba_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -56,8 +56,7 @@ def native(function: Function) -> Function:
     # The cache is keyed by this name, and would not notice an edit to a callee in another file.
     function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent):08x}"
     dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
-    with contextlib.suppress(RuntimeError):  # no folder is writable, so each start compiles
-        dispatcher.enable_caching()
+    use_cache(dispatcher)
     return cast("Function", dispatcher.compile(_signature(function)))
 
 

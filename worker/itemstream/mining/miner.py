@@ -112,6 +112,13 @@ class NewMoment:
         with self._lock:
             return self._tree.window.old_stop - self._tree.window.old_start
 
+    @property
+    def itemset_count(self) -> int:
+        """How many closed frequent itemsets there are."""
+        with self._lock:
+            catalog = self._tree.catalog
+            return int(np.count_nonzero(catalog.itemsets["reported"][: catalog.itemset_count]))
+
     def update(self, transactions: Iterable[Iterable[str]]) -> Delta:
         """Append any number of transactions, delete the oldest to fit, and return the net change.
 

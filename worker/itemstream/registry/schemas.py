@@ -19,7 +19,6 @@ _FRAME_BYTES = {b"\0": 5, b"\1": 17}
 _PATIENCE_SECONDS = 0.25  # for all the schemas of one batch
 _RETRY_SECONDS = 1
 _UNKNOWN_SECONDS = 10  # how long the registry is not asked again for a schema that it lacks
-_WARNING_SECONDS = 15
 
 _log = logging.getLogger(__name__)
 
@@ -42,7 +41,7 @@ class Schemas:
         self._registry = Registry(settings.registry)
         self._takes_plain_json = settings.input.format == "json"
         self._requests: dict[bytes, _Request] = {}
-        self._next_warning = 0.0
+        self.trouble: str | None = None  # with the last request that had no answer
 
     def first_unready(self, values: Sequence[bytes]) -> int | None:
         """The first of these records that must wait. `unwrap` takes those before it."""
@@ -93,10 +92,8 @@ class Schemas:
         except RecordError as error:
             request.answer, request.expires = error, time.monotonic() + _UNKNOWN_SECONDS
         except Exception as error:  # from the network, the HTTP client or the registry
-            request.expires = (now := time.monotonic()) + _RETRY_SECONDS
-            if now >= self._next_warning:
-                self._next_warning = now + _WARNING_SECONDS
-                _log.warning("waiting for schema %s: %s", _name(frame), _describe(error))
+            request.expires, self.trouble = time.monotonic() + _RETRY_SECONDS, _describe(error)
+            _log.warning("waiting for schema %s: %s", _name(frame), self.trouble)
         finally:
             request.done.set()
 

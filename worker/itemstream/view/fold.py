@@ -2,10 +2,10 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from itemstream.messages import DeltaMessage, decode_delta
+from itemstream.messages import DeltaMessage, Received, decode_delta
 from itemstream.view.chain import Chain
 
 Source = tuple[str, int]
@@ -30,6 +30,7 @@ class Fold:
         with self.lock:
             self._group = self._group or part.group
             if part.group == self._group:
+                self._expect(part.topic, part.partitions if isinstance(part, Received) else 0)
                 self.capacity = part.window
                 return self._chain((part.topic, part.partition)).apply(part)
         if self._takes_any_group:
@@ -41,8 +42,11 @@ class Fold:
     def expect(self, topic: str, partitions: int) -> None:
         """Have bounds allow for all of a topic's partitions, even those that are yet to be seen."""
         with self.lock:
-            for number in range(partitions):
-                self._chain((topic, number))
+            self._expect(topic, partitions)
+
+    def forget(self, is_gone: Callable[[Source], bool]) -> None:
+        with self.lock:
+            self.chains = {each: chain for each, chain in self.chains.items() if not is_gone(each)}
 
     def add_predictions(self, messages: Iterable[bytes]) -> None:
         with self.lock:
@@ -52,6 +56,10 @@ class Fold:
         with self.lock:
             window = self._chain(source).window
             return window.last if window else None
+
+    def _expect(self, topic: str, partitions: int) -> None:
+        for number in range(partitions):
+            self._chain((topic, number))
 
     def _chain(self, source: Source) -> Chain:
         return self.chains.get(source) or self.chains.setdefault(source, Chain())

@@ -8,7 +8,6 @@ import logging
 import math
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,11 +15,12 @@ import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from itemstream.errors import RunError
-from itemstream.kafka.clients import output_reader
+from itemstream.kafka.clients import explain, output_reader
 from itemstream.kafka.topics import Cluster
-from itemstream.messages import chain_key, chain_of_snapshot
+from itemstream.messages import chain_of_snapshot
 from itemstream.settings import KafkaSettings, Settings
-from itemstream.view.fold import Fold
+from itemstream.view.fold import Fold, Source
+from itemstream.view.snapshots import Collector, Header, Snapshot
 
 _BATCH = 2000
 _POLL_SECONDS = 0.05
@@ -35,19 +35,18 @@ class _Place(NamedTuple):
     number: int
 
 
-class _Header(msgspec.Struct):
-    """What is needed of a snapshot to tell whether the rest is worth decoding."""
-
+class _Topic(msgspec.Struct):
     topic: str
-    partition: int
-    seq: int
-    part: int
-    more: bool
-    offset: int | None
-    delta_topic: str
-    delta_partition: int
-    delta_offset: int
-    partitions: int
+
+
+_decode_topic = msgspec.json.Decoder(_Topic).decode
+
+
+class _Input(NamedTuple):
+    """What the newest snapshot of an input topic says of it."""
+
+    written: int
+    topic_id: str
 
 
 class Follower:
@@ -56,17 +55,24 @@ class Follower:
         self._deltas, self._snapshots = settings.deltas.topic, settings.deltas.snapshot_topic
         self._predictions = settings.classifier.topic
         # The worker may have been given its topics by a flag.
-        named = settings.kafka.topics != KafkaSettings().topics
-        self._topics = settings.kafka.topics if named else None
+        is_named = settings.kafka.topics != KafkaSettings().topics
+        self._topics = settings.kafka.topics if is_named else ()
         self._cluster, self._consumer = Cluster(settings.kafka), output_reader(settings.kafka)
         self._next_look = 0.0
+        self._ids: dict[str, str] = {}  # of the output topics
         self._reached: dict[_Place, int] = {}  # the next offset, for each that is assigned
+        self._start_over()
+
+    def _start_over(self) -> None:
+        for place in list(self._reached):
+            self._unassign(place)
         self._behind: dict[_Place, int] = {}  # the end that each had, until it is reached
         self._logs: dict[_Place, range] = {}  # of delta partitions that are yet to be assigned
-        self._starts: dict[_Place, int] = {}  # where snapshots say that those must be read from
-        self._positions: dict[bytes, int] = {}  # by chain: where its next delta can be at the least
-        self._parts: dict[tuple[int, bytes], list[bytes]] = defaultdict(list)  # of snapshots
-        self._waiting: dict[tuple[int, bytes], _Header] = {}  # for the deltas before them
+        self._starts: dict[_Place, int] = {}  # where those must be read from
+        self._positions: dict[bytes, int] = {}  # by chain: the least offset of its next delta
+        self._inputs: dict[str, _Input] = {}
+        self._collector = Collector()
+        self._fold.forget(lambda _: True)
 
     def close(self) -> None:
         self._consumer.close()
@@ -77,30 +83,37 @@ class Follower:
 
     def poll(self) -> None:
         if time.monotonic() >= self._next_look:
-            self._look()
+            try:
+                self._look()
+            except KafkaException as error:
+                _log.warning("waiting for Kafka: %s", error.args[0].str())
         predictions = []
         for message in self._consumer.consume(_BATCH, _POLL_SECONDS):
             if message.topic() == self._predictions and not message.error():
                 predictions.append(message.value() or b"")
             else:
                 self._take(message)
-        self._fold.add_predictions(predictions)
         if not any(place.topic == self._snapshots for place in self._behind):
-            self._consider_snapshots()
+            for snapshot, header in self._collector.whole():
+                if not self._is_current(snapshot, header) or self._settle(snapshot, header):
+                    self._collector.discard(snapshot)
             self._assign_deltas()
+        self._keep_ours(predictions)
 
     def _look(self) -> None:
-        topics = self._snapshots, self._deltas, self._predictions
-        try:
-            known = {*self._reached, *self._logs}
-            places = [
-                _Place(t, n) for t in topics for n in range(self._cluster.count_partitions(t))
-            ]
-            new = [place for place in places if place not in known]
-            logs = self._cluster.retained([TopicPartition(*place) for place in new])
-        except KafkaException as error:
-            _log.warning("waiting for Kafka: %s", error.args[0].str())
-            return
+        """Find new partitions. A topic that was created again shares nothing with the old one."""
+        counts = {
+            name: self._cluster.count_partitions(name) for name in (self._snapshots, self._deltas)
+        }
+        with contextlib.suppress(RunError):  # a reader need not be allowed to see predictions
+            counts[self._predictions] = self._cluster.count_partitions(self._predictions)
+        ids = self._cluster.topic_ids([self._snapshots, self._deltas])
+        if any(new and self._ids.get(name, new) != new for name, new in ids.items()):
+            self._start_over()
+        self._ids |= {name: new for name, new in ids.items() if new}
+        places = (_Place(name, number) for name, count in counts.items() for number in range(count))
+        new = [place for place in places if place not in self._reached and place not in self._logs]
+        logs = self._cluster.retained([TopicPartition(*place) for place in new])
         self._next_look = time.monotonic() + _LOOK_SECONDS
         for place, log in zip(new, logs, strict=True):
             if place.topic == self._deltas:
@@ -125,110 +138,105 @@ class Follower:
     def _assign_deltas(self) -> None:
         """One that no snapshot names has none of our chains, unless there is no snapshot."""
         for place, log in self._logs.items():
-            start = self._starts.pop(place, log.stop if self._positions else log.start)
-            if start > log.stop and start > self._end_of(place):  # the topic was created again
-                self._positions.clear()
-                start = log.start
+            start = self._starts.pop(place, log.stop if self._inputs else log.start)
             self._assign(place, max(start, log.start), log.stop)
         self._logs.clear()
 
-    def _end_of(self, place: _Place) -> float:
-        with contextlib.suppress(KafkaException):
-            return self._cluster.retained([TopicPartition(*place)])[0].stop
-        return math.inf
-
     def _take(self, message: Message) -> None:
-        place, offset = (
-            _Place(message.topic() or "", message.partition() or 0),
-            message.offset() or 0,
-        )
+        place = _Place(message.topic() or "", message.partition() or 0)
+        offset, key, value = message.offset() or 0, message.key() or b"", message.value()
         if error := message.error():
             self._on_event(place, offset, error)
             return
-        self._reach(place, offset + 1)
-        key, value = message.key() or b"", message.value()
-        if place.topic == self._snapshots:
-            self._take_snapshot_part(place.number, key, value)
-        elif value and self._is_ours(key) and offset >= self._positions.get(key, 0):
-            self._positions[key] = offset + 1
-            self._apply([value], place)
-
-    def _reach(self, place: _Place, offset: int) -> None:
-        self._reached[place] = offset
-        if offset >= self._behind.get(place, math.inf):
+        self._reached[place] = offset + 1
+        if offset + 1 >= self._behind.get(place, math.inf):
             del self._behind[place]
+        chain = chain_of_snapshot(key) if place.topic == self._snapshots else key
+        if not (source := self._source_of(chain)):
+            return
+        if place.topic == self._snapshots:
+            if key == chain:
+                self._collector.start(place.number, chain, message.timestamp()[1])
+            if value:
+                self._collector.add(place.number, chain, value)
+            elif key == chain:
+                self._fold.forget(source.__eq__)
+        elif value and offset >= self._positions.get(chain, 0):
+            self._positions[chain] = offset + 1
+            self._apply([value], place.topic)
 
     def _on_event(self, place: _Place, offset: int, error: KafkaError) -> None:
         if error.code() == KafkaError._PARTITION_EOF:
             self._reached[place] = offset
             self._behind.pop(place, None)
         elif error.code() == KafkaError._AUTO_OFFSET_RESET:  # the next look starts it again
-            if place.topic == self._deltas:
-                self._starts[place] = self._reached.get(place, 0)
+            self._starts[place], self._next_look = 0, 0.0
             self._unassign(place)
-            self._next_look = 0.0
+        elif (
+            error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED
+            and place.topic == self._predictions
+        ):
+            _log.warning("there is no ACL for Read on %s, so no predictions show", place.topic)
+            self._consumer.pause([TopicPartition(*place)])
         elif error.fatal() or error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            raise RunError(f"cannot read from Kafka: {error.str()}")
+            raise RunError(f"cannot read {place.topic or 'from Kafka'}: {explain(error)}")
         else:
             _log.warning("%s", error.str())
 
-    def _is_ours(self, chain: bytes) -> bool:
-        group, topic, _ = (b"::" + chain).decode(errors="replace").rsplit(":", 2)
-        return group == f"::{self._group}" and (not self._topics or topic in self._topics)
-
-    def _take_snapshot_part(self, number: int, key: bytes, value: bytes | None) -> None:
-        """Only the newest of a chain's snapshots is ever decoded."""
-        if not self._is_ours(chain := chain_of_snapshot(key)):
-            return
-        if key == chain:
-            self._parts[number, chain] = []
-        if value:
-            self._parts[number, chain].append(value)
-        if value or key == chain:
-            self._waiting.pop((number, chain), None)
-
-    def _consider_snapshots(self) -> None:
-        for name, parts in list(self._parts.items()):
-            header = self._waiting.get(name) or self._read_header(parts)
-            if header and (header.more or not self._settle(header, parts)):
-                self._waiting[name] = header
-            else:
-                del self._parts[name]
-                self._waiting.pop(name, None)
-
-    def _read_header(self, parts: list[bytes]) -> _Header | None:
-        """That of the last part, unless parts are missing or the snapshot is of no use to us."""
-        with contextlib.suppress(IndexError, ValueError):
-            header = msgspec.json.decode(parts[-1], type=_Header)
-            if header.part == len(parts) - 1 and header.delta_topic == self._deltas:
-                return header
+    def _source_of(self, chain: bytes) -> Source | None:
+        """None unless it is one of ours."""
+        match chain.decode(errors="replace").rsplit(":", 2):
+            case [self._group, topic, number] if number.isdecimal():
+                return (topic, int(number)) if not self._topics or topic in self._topics else None
         return None
 
-    def _settle(self, header: _Header, parts: list[bytes]) -> bool:
-        """Use a whole snapshot, or find that it is no news. False if it is too early to tell."""
+    def _is_current(self, snapshot: Snapshot, header: Header) -> bool:
+        """The chains of an input topic that was created again may have no successors."""
+        if header.delta_topic != self._deltas:
+            return False
+        own = _Input(snapshot.written, header.topic_id)
+        newest = self._inputs.setdefault(header.topic, own)
+        if own.topic_id != newest.topic_id:
+            if own.written < newest.written:
+                return False
+            self._fold.forget(lambda source: source[0] == header.topic)
+        self._inputs[header.topic] = max(own, newest)
+        return True
+
+    def _settle(self, snapshot: Snapshot, header: Header) -> bool:
+        """Use a snapshot, or find that it is no news. False if it is too early to tell."""
         self._fold.expect(header.topic, header.partitions)
-        chain = chain_key(self._group, header.topic, header.partition)
-        place, offset = _Place(self._deltas, header.delta_partition), header.delta_offset
+        place = _Place(self._deltas, header.delta_partition)
+        offset = header.delta_offset if header.delta_topic_id == self._ids.get(place.topic) else 0
         if last := self._fold.last((header.topic, header.partition)):
             is_same = (last.seq, last.offset) == (header.seq, header.offset)
-            if is_same or self._positions.get(chain, 0) > offset:
+            if is_same or self._positions.get(snapshot.chain, 0) > offset:
                 return True
             if self._reached.get(place, offset) < offset:
                 return False
-        self._apply(parts, _Place(self._snapshots, 0))
-        self._positions[chain] = offset
+        self._apply(snapshot.parts, self._snapshots)
+        self._positions[snapshot.chain] = offset
         if place not in self._reached:
             self._starts[place] = min(offset, self._starts.get(place, offset))
         elif self._reached[place] > offset:
             self._assign(place, offset, self._reached[place])
         return True
 
-    def _apply(self, values: list[bytes], place: _Place) -> None:
+    def _apply(self, values: list[bytes], topic: str) -> None:
         try:
             for value in values:
                 self._fold.apply(value)
         except ValueError as error:
-            _log.warning("skipping a message of %s: %s", place.topic, error)
+            _log.warning("skipping a message of %s: %s", topic, error)
+
+    def _keep_ours(self, predictions: list[bytes]) -> None:
+        """Groups may share the topic, and a prediction names only its input."""
+        topics, ours = self._topics or self._inputs.keys(), []
+        for value in predictions:
+            with contextlib.suppress(ValueError):
+                if not topics or _decode_topic(value).topic in topics:
+                    ours.append(value)
+        self._fold.add_predictions(ours)
 
 
 @contextlib.contextmanager

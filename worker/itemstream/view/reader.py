@@ -1,7 +1,7 @@
 """The `Reader` class."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,6 +29,7 @@ from itemstream.view.scope import Scope, Window
 from itemstream.view.suggestions import SuggestionSearch
 from itemstream.view.trends import trends
 
+_QUICK_LIMIT = 200
 _decode_prediction = msgspec.json.Decoder(PredictionMessage).decode
 
 
@@ -111,7 +112,7 @@ class Reader:
         """
         query = checked(queries.ItemsetsQuery, _given(items, options))
         sizes = range(query.min_size, 2**31 if query.max_size is None else query.max_size + 1)
-        with self._reading(query) as scope:
+        with self._reading(query, is_slow=query.maximal or query.limit > _QUICK_LIMIT) as scope:
             return scope.itemsets(query.item, sizes, query.maximal, query.limit)
 
     def support(self, items: Iterable[str], **options: Any) -> Support:
@@ -127,9 +128,8 @@ class Reader:
         """
         query = checked(queries.RulesQuery, _given(items, options))
         wanted = RuleFilter(query.item, query.min_confidence, query.min_lift, query.min_count)
-        with self._selecting(query) as chains:
-            scope = self._scope(chains, Window.copy)
-        return RuleSearch(scope, wanted, query.limit).run()
+        with self._reading(query, is_slow=True) as scope:
+            return RuleSearch(scope, wanted, query.limit).run()
 
     def suggest(self, basket: Iterable[str], **options: Any) -> list[Suggestion]:
         """Items that go with a basket. Options: `min_confidence`, `min_lift` and `limit`."""
@@ -178,13 +178,19 @@ class Reader:
             return [_status(source, chain.window) for source, chain in sorted(chains.items())]
 
     @contextlib.contextmanager
-    def _reading(self, where: Where) -> Iterator[Scope]:
+    def _reading(self, where: Where, *, is_slow: bool = False) -> Iterator[Scope]:
+        """Folding waits for a quick query. A slow one gets copies."""
         with self._selecting(where) as chains:
-            yield self._scope(chains)
+            windows = [chain.window for chain in chains.values() if chain.window]
+            unseen = self._fold.capacity * (len(chains) - len(windows))
+            if not is_slow:
+                yield Scope(windows, unseen)
+                return
+            windows = list(map(Window.copy, windows))
+        yield Scope(windows, unseen)
 
     @contextlib.contextmanager
     def _selecting(self, where: Where) -> Iterator[dict[Source, Chain]]:
-        """Folding waits meanwhile, so a slow query takes copies and works on those afterwards."""
         fold = self._fold
         with fold.lock:
             if fold.failure:
@@ -193,13 +199,6 @@ class Reader:
             if fold.chains and not chains:
                 raise _unknown(where, sorted({topic for topic, _ in fold.chains}))
             yield chains
-
-    def _scope(
-        self, chains: dict[Source, Chain], take: Callable[[Window], Window] | None = None
-    ) -> Scope:
-        windows = [chain.window for chain in chains.values() if chain.window]
-        unseen = self._fold.capacity * (len(chains) - len(windows))
-        return Scope(list(map(take, windows)) if take else windows, unseen)
 
 
 def _unknown(where: Where, topics: list[str]) -> UnknownPartitionError:

@@ -12,6 +12,7 @@ from itemstream.view.results import Counted, Strength
 Bounds = tuple[int, int]
 
 _GROWTH = 4
+_MOST_WHOLES = 300
 
 
 class Window(NamedTuple):
@@ -94,17 +95,21 @@ class Scope:
             if not ends or (len(best) == limit and is_one):
                 return best
             if len(best) == limit and best[-1].count > sum(ends):
-                return best if maximal else best_of(read | self._tied_subsets(lists))
+                wholes = set() if maximal else _with_spare_items(lists)
+                if len(wholes) <= _MOST_WHOLES:
+                    tied = (answer.within(each) for each in wholes for answer in self.answers)
+                    return best_of(read.union(*tied))
+                depth = max(map(len, self.answers))  # reading all is quicker
             depth *= _GROWTH
 
     def search(self, text: str, limit: int) -> list[Counted]:
         names, text = set().union(*(answer.items() for answer in self.answers)), text.casefold()
         return _commonest({(n,): self.bounds((n,)) for n in names if text in n.casefold()}, limit)
 
-    def _tied_subsets(self, lists: list[tuple[Answer, list[Itemset]]]) -> set[Itemset]:
-        """A subset that is tied to a listed itemset is as common, and may be closed elsewhere."""
-        wholes = {each for answer, found in lists for each in found if answer.spare_items(each)}
-        return set().union(*(answer.within(each) for each in wholes for answer in self.answers))
+
+def _with_spare_items(lists: list[tuple[Answer, list[Itemset]]]) -> set[Itemset]:
+    """A subset that is tied to one of these is as common, and may be closed in another window."""
+    return {each for answer, found in lists for each in found if answer.spare_items(each)}
 
 
 def _commonest(counts: dict[Itemset, Bounds], limit: int) -> list[Counted]:

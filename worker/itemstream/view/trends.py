@@ -72,14 +72,17 @@ class _Rise:
         return (high / high_size - low / low_size) / error if error else 0
 
     def _is_padding(self, core: frozenset[str], extra: frozenset[str]) -> bool:
-        """Whether the extra items are hardly commoner beside the core than they are anywhere."""
+        """Whether the extra items are hardly commoner beside the core than they are without it."""
         count = self._in_high(_sorted(core))[0]
         beside = self._in_high(_sorted(core | extra))[1] / count
         anywhere = self._in_high(_sorted(extra))[0] / self._high.size
         if beside >= 1 and self._high.is_exact:
             return False
         error = math.sqrt(anywhere * (1 - anywhere) / count)
-        has_better_odds = beside * (1 - anywhere) >= _TIED_ODDS * anywhere * (1 - beside)
+        apart = max(0, anywhere * self._high.size - beside * count) / max(
+            1, self._high.size - count
+        )
+        has_better_odds = beside * (1 - apart) >= _TIED_ODDS * apart * (1 - beside)
         return not (has_better_odds and beside - anywhere >= _TIED_SCORE * error)
 
     def _is_explained(self, items: frozenset[str], others: list[frozenset[str]]) -> bool:

@@ -1,22 +1,21 @@
 """HTTP: addresses in, and the API's answers or the page's files out."""
 
 import contextlib
+import functools
 import ipaddress
 import logging
-import socket
 import threading
 import time
 from collections.abc import Iterator
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
-from socketserver import TCPServer
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 import msgspec
 
 from itemstream.errors import RunError
+from itemstream.listening import Handler, listening
 from itemstream.view.queries import checked
 from itemstream.view.reader import Reader, UnknownPartitionError
 from itemstream.view.rules import TooManyRulesError
@@ -40,27 +39,10 @@ _HEADERS = {
 _log = logging.getLogger(__name__)
 
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 128
-
-    def __init__(self, host: str, port: int, api: Api) -> None:
-        self.api = api
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host, port), _Handler)
-        self.is_local = _is_loopback(str(self.server_address[0]))
-
-    def server_bind(self) -> None:
-        TCPServer.server_bind(self)  # without the look-up of this machine's name, which can hang
-
-    def handle_error(self, *_: object) -> None:
-        _log.debug("a connection ended", exc_info=True)
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    timeout = 60
+class _Handler(Handler):
+    def __init__(self, api: Api, is_local: bool, *connection: Any) -> None:
+        self._api, self._is_local = api, is_local
+        super().__init__(*connection)
 
     def do_GET(self) -> None:
         try:
@@ -79,18 +61,17 @@ class _Handler(BaseHTTPRequestHandler):
             _log.exception("a request failed")
             self._send_json(HTTPStatus.INTERNAL_SERVER_ERROR, Problem("see the server's log"))
 
-    def log_message(self, *_: Any) -> None:
-        """Addresses hold items, which do not belong in a log."""
-
     def _respond(self) -> None:
         url = urlsplit(self.path.encode("latin-1").decode())
         host = urlsplit(f"//{self.headers.get('Host', 'localhost')}").hostname or ""
         # Or any web site could read the answers, by pointing a name of its own at this machine.
-        if self.server.is_local and not _is_loopback(host):
+        if self._is_local and not _is_loopback(host):
             self._send_json(HTTPStatus.FORBIDDEN, Problem("bad Host: ask for localhost"))
         elif route := ROUTES.get(url.path):
             query = msgspec.structs.asdict(checked(route.query, _parameters(url.query, route)))
-            self._send_json(HTTPStatus.OK, route.method(self.server.api, **query))
+            self._send_json(HTTPStatus.OK, route.method(self._api, **query))
+        elif url.path == "/healthz":
+            self._send_json(HTTPStatus.OK, "ok")
         elif url.path == "/openapi.json":
             self._send_json(HTTPStatus.OK, openapi())
         elif url.path in _FILES:
@@ -104,12 +85,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(status, "application/json", msgspec.json.encode(answer))
 
     def _send(self, status: HTTPStatus, kind: str, content: bytes) -> None:
-        self.send_response(status)
-        for name, value in (_HEADERS | {"Content-Type": kind}).items():
-            self.send_header(name, value)
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        self.wfile.write(content)
+        self.send(status, _HEADERS | {"Content-Type": kind}, content)
 
 
 def _parameters(query: str, route: Route) -> dict[str, Any]:
@@ -130,13 +106,12 @@ def _is_loopback(host: str) -> bool:
 
 
 @contextlib.contextmanager
-def serving(reader: Reader, host: str, port: int) -> Iterator[str]:
+def serving(reader: Reader, host: str, port: int, *, only_localhost: bool = False) -> Iterator[str]:
     """Answer requests for as long as the block lasts, and give the page's address."""
     sparklines, stopping = Sparklines(reader), threading.Event()
-    try:
-        server = _Server(host, port, Api(reader, sparklines))
-    except (OSError, UnicodeError) as error:
-        raise RunError(f"cannot serve on {host}:{port}: {error}; give another --port") from None
+    handler = functools.partial(
+        _Handler, Api(reader, sparklines), only_localhost or _is_loopback(host)
+    )
 
     def sample() -> None:
         with contextlib.suppress(RunError):  # requests report it
@@ -146,11 +121,9 @@ def serving(reader: Reader, host: str, port: int) -> Iterator[str]:
                 sparklines.sample()
                 rest = max(1, _REST_FACTOR * (time.thread_time() - started))
 
-    with server:
-        threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+    with listening(host, port, handler, "--port") as url:
         threading.Thread(target=sample, daemon=True).start()
         try:
-            yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_address[1]}/"
+            yield f"{url}/"
         finally:
             stopping.set()
-            server.shutdown()

@@ -150,7 +150,7 @@ async function trends() {
         figure(share(trend.now, answer.size_now), `strong ${direction}`),
       ),
     );
-  const empty = answer.size_before ? "Nothing has changed beyond chance." : "Waiting for a later window to compare.";
+  const empty = answer.size_before ? "No change is large enough to tell from chance." : "Waiting for a later window to compare.";
   return { rows: [...rowsOf("rising", "▲"), ...rowsOf("falling", "▼")], empty };
 }
 

@@ -1,0 +1,6 @@
+apiVersion: 1
+providers:
+  - name: itemstream
+    type: file
+    options:
+      path: /etc/itemstream

@@ -1,0 +1,88 @@
+"""`itemstream check`."""
+
+import argparse
+import time
+
+from confluent_kafka import Message
+
+from itemstream.cli.arguments import worker_settings_from
+from itemstream.errors import ItemstreamError, RunError, UsageError
+from itemstream.kafka.clients import check_properties
+from itemstream.kafka.inspection import Check, Inspection
+from itemstream.kafka.records import framed_value, with_values
+from itemstream.records.decode import Decoder
+from itemstream.records.drought import Drought
+from itemstream.records.rejection import RecordError
+from itemstream.registry.schemas import Schemas
+from itemstream.settings import Settings
+from itemstream.view.table import printable
+
+_SHOWN_ITEMS, _SHOWN_LENGTH = 20, 100
+_REGISTRY_SECONDS = 12
+
+
+def main(options: argparse.Namespace) -> None:
+    settings = worker_settings_from(options)
+    check_properties(settings.kafka)
+    schemas = Schemas(settings) if settings.registry.url else None
+    print(f"ok      the settings: {settings.summary()}")
+    inspection = Inspection(settings)
+    print(f"ok      Kafka answers at {settings.kafka.bootstrap_servers}")
+    problems = list(filter(None, map(_run, inspection.checks())))
+    sample = _Sample(settings, schemas)
+    problems += filter(
+        None, [_run(lambda: sample.show(inspection.newest_records(options.records)))]
+    )
+    if problems:
+        raise type(problems[0])(f"{len(problems)} check(s) failed; the first: {problems[0]}")
+
+
+def _run(check: Check) -> ItemstreamError | None:
+    try:
+        print(f"ok      {check()}", flush=True)
+    except ItemstreamError as error:
+        print(f"FAILED  {printable(str(error))}", flush=True)
+        return error
+    return None
+
+
+class _Sample:
+    def __init__(self, settings: Settings, schemas: Schemas | None) -> None:
+        self._schemas, self._label = schemas, settings.classifier.label
+        unwrap = schemas.unwrap if schemas else None
+        self._decoder = Decoder(settings.input, self._label, unwrap=unwrap)
+        self._drought = Drought(self._decoder)
+
+    def show(self, newest: list[Message]) -> str:
+        if not (records := with_values(newest)):
+            return "there is no record to try yet"
+        for record in records:
+            place = f"{record.topic()}[{record.partition()}] at {record.offset()}"
+            print(f"        {place}: {self._describe(self._value_of(record))}")
+        if (barren := self._drought.records) == len(records):
+            raise UsageError(f"none of the newest records gives an item: {self._drought.explain()}")
+        return f"{len(records) - barren} of the {len(records)} newest record(s) give items"
+
+    def _value_of(self, record: Message) -> bytes:
+        if not self._schemas:
+            return record.value() or b""
+        value, deadline = framed_value(record), time.monotonic() + _REGISTRY_SECONDS
+        while self._schemas.first_unready([value]) is not None:
+            if self._schemas.trouble or time.monotonic() > deadline:
+                raise RunError(self._schemas.trouble or "no answer from the Schema Registry")
+            time.sleep(0.05)
+        return value
+
+    def _describe(self, value: bytes) -> str:
+        try:
+            items, example = self._decoder.decode(value)
+        except RecordError as error:
+            self._drought.add([value], [error])
+            return f"a dead letter ({error.cause}): {printable(str(error))}"
+        if not items:
+            self._drought.add([value], [])
+        distinct = sorted(set(items))
+        shown = ", ".join(printable(item[:_SHOWN_LENGTH]) for item in distinct[:_SHOWN_ITEMS])
+        more = f", and {len(distinct) - _SHOWN_ITEMS} more" if distinct[_SHOWN_ITEMS:] else ""
+        label = f"; label {example.label!r}" if example else ""
+        return f"{shown or 'no item'}{more}{label}"

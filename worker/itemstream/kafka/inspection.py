@@ -1,0 +1,101 @@
+"""Look at what a worker would need of a cluster, and change nothing there."""
+
+import contextlib
+import functools
+import time
+import uuid
+from collections.abc import Callable, Iterator
+
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from itemstream.errors import RunError
+from itemstream.kafka.clients import explain, output_reader, transactional_producer
+from itemstream.kafka.topics import Cluster, Wanted, check_allowed, check_output, wanted_outputs
+from itemstream.settings import Settings
+
+Check = Callable[[], str]
+"""Says what it found, or raises an ItemstreamError."""
+
+_SECONDS = 10
+_LOOK_BACK = 20  # offsets of each partition, since markers use some
+_SAMPLED_PARTITIONS = 8
+
+
+class Inspection:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._cluster = settings, Cluster(settings.kafka)
+
+    def checks(self) -> Iterator[Check]:
+        for name in self._settings.kafka.topics:
+            yield functools.partial(self._input, name)
+        for wanted in filter(None, wanted_outputs(self._cluster, self._settings)):
+            yield functools.partial(self._output, wanted)
+        yield self._group
+        yield self._transactions
+
+    def newest_records(self, count: int) -> list[Message]:
+        topics = self._settings.kafka.topics
+        places = [TopicPartition(t, n) for t in topics for n in range(self._cluster.partitions(t))]
+        with _explained("cannot read the input"):
+            logs = zip(places, self._cluster.retained(places), strict=True)
+            starts = [
+                TopicPartition(p.topic, p.partition, log[-_LOOK_BACK:][0]) for p, log in logs if log
+            ]
+            records = self._read(starts[:_SAMPLED_PARTITIONS])
+        return sorted(records, key=lambda record: (record.timestamp()[1], record.offset()))[-count:]
+
+    def _read(self, starts: list[TopicPartition]) -> list[Message]:
+        records, unfinished, deadline = [], len(starts), time.monotonic() + _SECONDS
+        with contextlib.closing(output_reader(self._settings.kafka)) as consumer:
+            consumer.assign(starts)
+            while unfinished and time.monotonic() < deadline:
+                if (message := consumer.poll(0.1)) is None:
+                    continue
+                if not (error := message.error()):
+                    records.append(message)
+                if error and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                    raise KafkaException(error)
+                has_ended = error and error.code() == KafkaError._PARTITION_EOF
+                unfinished -= bool(has_ended) or len(records) >= _LOOK_BACK * len(starts)
+        return records
+
+    def _input(self, name: str) -> str:
+        with _explained(f"cannot look at topic {name}"):
+            if not (count := self._cluster.count_partitions(name)):
+                raise RunError(f"input topic {name} does not exist; a worker would wait for it")
+            self._cluster.require(name, "Read")
+            logs = self._cluster.retained([TopicPartition(name, number) for number in range(count)])
+        return f"input topic {name} has {count} partition(s), with {sum(map(len, logs)):,} offsets"
+
+    def _output(self, wanted: Wanted) -> str:
+        with _explained(f"cannot set up topic {wanted.name}"):
+            if not (topic := self._cluster.describe(wanted.name)):
+                self._cluster.create(wanted, for_real=False)
+                size = f"{wanted.partitions} partition(s)"
+                return f"{wanted.setting} {wanted.name} will be created, with {size}"
+        check_output(self._cluster, topic, wanted)
+        return f"{wanted.setting} {topic.name} has {topic.partitions} partition(s)"
+
+    def _group(self) -> str:
+        name = self._settings.kafka.group
+        with _explained(f"cannot look at group {name}"):
+            group = self._cluster.describe_group(name)
+        if group:
+            check_allowed(f"group {name}", group, ["Read"])
+        return f"group {name} has {len(group.members) if group else 0} worker(s)"
+
+    def _transactions(self) -> str:
+        """An id of its own fences no one."""
+        kafka = self._settings.kafka
+        with _explained("cannot start Kafka transactions"):
+            producer = transactional_producer(kafka, f"{kafka.group}-{uuid.uuid4()}", 10**6)
+            producer.init_transactions(3 * _SECONDS)
+        return "transactions can be started"
+
+
+@contextlib.contextmanager
+def _explained(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise RunError(f"{doing}: {explain(error.args[0])}") from None
