@@ -162,9 +162,7 @@ def main():
             functools.partial(start, port, each) for each in (["-m", "itemstream"], [__file__])
         )
         recording, scraping = worker.measure(address, sampled, records, cost_of_metrics, port)
-        print(
-            f"Recording metrics: {recording:.2%}. A scrape every {SCRAPE_SECONDS} s: {scraping:.2%}.\n"
-        )
+        print(f"Recording metrics: {recording:.2%}. Being scraped: {scraping:.2%}.\n")
         print("| by | mean ms | p50 ms | p99 ms |\n|" + " --- |" * 4)
         both = worker.measure(address, plain, records, latencies, port)
         for name, figures in zip(["the histogram", "a consumer"], both, strict=True):
