@@ -42,10 +42,9 @@ services:
       KAFKA_LOG_SEGMENT_BYTES: 104857600
     healthcheck:
       test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "kafka:19092"]
-      interval: 30s
+      interval: 10s
       timeout: 20s
       start_period: 2m
-      start_interval: 3s
 
   # The input comes first, so that the workers give their topics as many partitions.
   topics:

@@ -26,8 +26,8 @@ from itemstream.cli.main import main as itemstream
 from kafka_worker.rig import Rig, wait_for
 
 LATENCY = "itemstream_record_to_commit_seconds"
-METRIC_FILES = "/itemstream/metrics/", "/prometheus_client/"
-METRIC_FUNCTIONS = {"count_as_committed", "_show_figures", "_report"}
+METRIC_FILES = "/itemstream/metrics/", "/kafka/status.py", "/prometheus_client/"
+METRIC_FUNCTIONS = {"count_as_committed", "_show_figures"}
 SCRAPE_SECONDS, MOST_COST = 5, 0.03
 # Partitions, window, records a second in all.
 SIZES = [(1, 10_000, 0), (1, 10_000, 2000), (1, 10_000, 20_000), (1, 100_000, 20_000)]

@@ -20,6 +20,24 @@ groups:
           summary: "Worker {{ $labels.instance }} does not answer"
           runbook: docs/runbook.md#itemstreamworkerdown
 
+      - alert: ItemstreamRestarting
+        expr: changes(itemstream_process_start_time_seconds[15m]) > 3
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Worker {{ $labels.instance }} keeps restarting"
+          runbook: docs/runbook.md#itemstreamrestarting
+
+      - alert: ItemstreamNoPartitions
+        expr: sum by (job) (itemstream_partitions) == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Workers are running, but none has a partition"
+          runbook: docs/runbook.md#itemstreamnopartitions
+
       - alert: ItemstreamKafkaUnreachable
         expr: itemstream_kafka_silence_seconds > 30
         for: 1m
@@ -31,9 +49,10 @@ groups:
 
       - alert: ItemstreamFallingBehind
         expr: |
-          max by (job, topic, partition) (itemstream_lag_records) > 10000
-          and max by (job, topic, partition) (deriv(itemstream_lag_records[5m])) >= 0
-        for: 10m
+          max by (job, topic, partition) (min_over_time(itemstream_lag_records[10m])) > 10000
+          and max by (job, topic, partition) (itemstream_lag_records)
+            > 0.9 * max by (job, topic, partition) (itemstream_lag_records offset 10m)
+        for: 2m
         labels:
           severity: warning
         annotations:
@@ -45,11 +64,14 @@ groups:
           histogram_quantile(0.99, sum by (job, le) (
             rate(itemstream_record_to_commit_seconds_bucket[5m])
           )) > 5
+          or histogram_quantile(0.99, sum by (job, le) (
+            rate(itemstream_record_to_prediction_seconds_bucket[5m])
+          )) > 5
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: "Over 1% of records take more than 5 s to show in a delta"
+          summary: "Over 1% of records take more than 5 s to give their result"
           runbook: docs/runbook.md#itemstreamslowresults
 
       - alert: ItemstreamDeadLetters
@@ -101,7 +123,7 @@ groups:
         # A worker that has just started may have counted one before its first scrape.
         expr: |
           itemstream_resets_total{cause=~"input|topic|checkpoint"} > 0
-          unless itemstream_resets_total == itemstream_resets_total offset 15m
+          unless itemstream_resets_total == last_over_time(itemstream_resets_total[1d] offset 15m)
         labels:
           severity: warning
         annotations:

@@ -12,7 +12,7 @@ tests:
       - &configured {series: 'itemstream_configured_threshold{instance="a"}', values: 100x40}
       - {series: 'itemstream_effective_threshold{instance="a", topic="t", partition="0"}', values: 100x40}
       - {series: 'itemstream_dead_letters_total{job="itemstream", cause="malformed"}', values: 0+30x40}
-      - {series: 'itemstream_lag_records{topic="t", partition="0"}', values: 900000-6000x40}
+      - {series: 'itemstream_lag_records{topic="t", partition="0"}', values: 900000-20000x40}
       - {series: 'itemstream_kafka_silence_seconds{instance="a"}', values: 4x40}
       - {series: 'itemstream_partitions{instance="a", stage="working"}', values: 4x40}
       - {series: 'itemstream_partitions{instance="a", stage="restoring"}', values: 0x17 2 2 0x20}
@@ -43,6 +43,22 @@ tests:
       - {<<: *firing, eval_time: 17m}
       - {<<: *firing, exp_samples: [{labels: '{alertname="ItemstreamWorkerDown"}', value: 1}]}
 
+  - name: a worker crashes again and again, too briefly to count as down
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'itemstream_process_start_time_seconds{instance="a"}', values: 0+60x40}
+    promql_expr_test:
+      - {<<: *firing, exp_samples: [{labels: '{alertname="ItemstreamRestarting"}', value: 1}]}
+
+  - name: the input topic is not there
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'itemstream_partitions{instance="a", stage="working"}', values: 0x40}
+    promql_expr_test:
+      - {<<: *firing, exp_samples: [{labels: '{alertname="ItemstreamNoPartitions"}', value: 1}]}
+
   - name: Kafka is away
     interval: 1m
     input_series:
@@ -51,13 +67,14 @@ tests:
     promql_expr_test:
       - {<<: *firing, exp_samples: [{labels: '{alertname="ItemstreamKafkaUnreachable"}', value: 1}]}
 
-  - name: lag grows
+  - name: one lag grows, and another stays large
     interval: 1m
     input_series:
       - *up
       - {series: 'itemstream_lag_records{topic="t", partition="0"}', values: 0+5000x40}
+      - {series: 'itemstream_lag_records{topic="t", partition="1"}', values: 900000+9000x9 981000-900x30}
     promql_expr_test:
-      - {<<: *firing, exp_samples: [{labels: '{alertname="ItemstreamFallingBehind"}', value: 1}]}
+      - {<<: *firing, exp_samples: [{labels: '{alertname="ItemstreamFallingBehind"}', value: 2}]}
 
   - name: a tenth of the records take long
     interval: 1m
@@ -117,6 +134,7 @@ tests:
       - *up
       - {series: 'itemstream_resets_total{instance="a", cause="input"}', values: 0x12 1x27}
       - {series: 'itemstream_resets_total{instance="b", cause="input"}', values: _x12 1x27}
+      - {series: 'itemstream_resets_total{instance="c", cause="input"}', values: 1x19 stale 1x20}
     promql_expr_test:
       - {<<: *firing, exp_samples: [{labels: '{alertname="ItemstreamDataLost"}', value: 2}]}
       - {<<: *firing, eval_time: 35m}

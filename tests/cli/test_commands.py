@@ -80,6 +80,18 @@ def test_a_property_that_only_the_producer_refuses_is_named_before_any_connectio
     assert (result.returncode, "`retries` must be" in line) == (2, True)
 
 
+def test_a_secret_that_the_client_cannot_parse_is_not_repeated(itemstream, monkeypatch):
+    for name, value in {
+        "SECURITY_PROTOCOL": "SASL_PLAINTEXT",
+        "SASL_MECHANISM": "OAUTHBEARER",
+        "ENABLE_SASL_OAUTHBEARER_UNSECURE_JWT": "true",
+        "SASL_OAUTHBEARER_CONFIG": "clientSecret=hunter2",
+    }.items():
+        monkeypatch.setenv(f"ITEMSTREAM_KAFKA__CLIENT__{name}", value)
+    result = itemstream("check", "--bootstrap-servers", f"127.0.0.1:{free_ports(1)[0]}")
+    assert ("sasl.oauthbearer.config" in result.stderr, "hunter2" in result.stderr) == (True, False)
+
+
 def test_an_unreachable_broker_gets_one_line(itemstream):
     address = f"127.0.0.1:{free_ports(1)[0]}"
     result = itemstream("run", "--bootstrap-servers", address)

@@ -12,6 +12,7 @@ from confluent_kafka import KafkaException, TopicPartition
 from itemstream import ACDS
 from kafka_worker.rig import PATIENCE_SECONDS, wait_for
 from oracles.brute_force import closed_itemsets
+from oracles.fold import fold
 from oracles.predictions import expected_messages
 
 WINDOW, MIN_COUNT, BLOCK = 25, 3, 40
@@ -109,6 +110,7 @@ class Ledger:
         for partition in range(self.partitions):
             chain = self.check_deltas(partition)
             assert [delta["seq"] for delta, _ in chain if delta["reset"]] == [0]
+            self.check_snapshots(partition, chain)
         self.check_predictions()
         wanted = Counter((n, offset) for n, offsets in self.bad.items() for offset in offsets)
         wait_for(lambda: len(rig.read(rig.dead)) >= wanted.total())
@@ -125,6 +127,20 @@ class Ledger:
             assert offsets[stop - 1] == delta["offset"]
             assert answer == closed_itemsets(baskets[max(0, stop - WINDOW) : stop], MIN_COUNT)
         return chain
+
+    def check_snapshots(self, partition, chain):
+        """Each is the answer at its seq, and parts the deltas up to that from the later ones."""
+        rig, key = self._rig, f"{self._rig.group}:{self._rig.input}:{partition}".encode()
+        seqs = {
+            m.offset(): json.loads(m.value())["seq"] for m in rig.read(rig.deltas) if m.key() == key
+        }
+        answers = {-1: {}} | {delta["seq"]: answer for delta, answer in chain}
+        for message in rig.read(rig.snapshots):
+            if message.key() == key:
+                ((snapshot, answer),) = fold([json.loads(message.value())])
+                assert answer == answers[snapshot["seq"]]
+                for offset, seq in seqs.items():
+                    assert (offset < snapshot["delta_offset"]) == (seq <= snapshot["seq"])
 
     def check_predictions(self):
         found = defaultdict(list)

@@ -98,7 +98,7 @@ def test_a_stuck_poll_loop_is_unhealthy(rig):
     wait_for(lambda: worker.probe("healthz") == 200)
 
 
-def test_check_shows_records_and_names_what_is_wrong(rig, itemstream, monkeypatch):
+def test_check_shows_records_and_names_what_is_wrong(rig, registry, itemstream, monkeypatch):
     for name, value in rig.variables().items():
         monkeypatch.setenv(name, value)
     missing = itemstream("check")
@@ -114,5 +114,29 @@ def test_check_shows_records_and_names_what_is_wrong(rig, itemstream, monkeypatc
         assert part in fine.stdout
     assert [name for name in rig.topics() if name.startswith(rig.group)] == [rig.input]
 
+    aborter = rig.producer({"transactional.id": rig.group})
+    aborter.init_transactions()
+    for finish in aborter.abort_transaction, aborter.flush:  # the second stays open
+        aborter.begin_transaction()
+        for _ in range(99):
+            aborter.produce(rig.input, b"[1]", partition=0)
+        aborter.flush()
+        finish()
+    noted = itemstream("check", "--items", "lines[].sku", "--field", "shop").stdout
+    assert ("at 0: " in noted, "none of these has 'shop'" in noted) == (True, True)
+    aborter.abort_transaction()
+
+    registry.fault = 401
+    monkeypatch.setenv("ITEMSTREAM_REGISTRY__URL", registry.url)
+    assert "HTTP status 401" in itemstream("check").stderr
     rig.create(rig.state)
     assert "set its cleanup.policy to compact" in itemstream("check").stderr
+
+
+def test_a_session_that_the_broker_refuses_stops_the_worker(rig):
+    rig.create(rig.input)
+    lengths = dict.fromkeys(
+        ["kafka__client__session_timeout_ms", "kafka__client__max_poll_interval_ms"], 3_000_000
+    )
+    worker = rig.start(**lengths)
+    assert (worker.process.wait(60), "set a session.timeout.ms" in worker.log()) == (1, True)

@@ -4,6 +4,7 @@ import argparse
 import time
 
 from confluent_kafka import Message
+from msgspec import UNSET
 
 from itemstream.cli.arguments import worker_settings_from
 from itemstream.errors import ItemstreamError, RunError, UsageError
@@ -12,9 +13,10 @@ from itemstream.kafka.inspection import Check, Inspection
 from itemstream.kafka.records import framed_value, with_values
 from itemstream.records.decode import Decoder
 from itemstream.records.drought import Drought
+from itemstream.records.paths import finder
 from itemstream.records.rejection import RecordError
 from itemstream.registry.schemas import Schemas
-from itemstream.settings import Settings
+from itemstream.settings import ALL_FIELDS, Settings
 from itemstream.view.table import printable
 
 _SHOWN_ITEMS, _SHOWN_LENGTH = 20, 100
@@ -28,7 +30,9 @@ def main(options: argparse.Namespace) -> None:
     print(f"ok      the settings: {settings.summary()}")
     inspection = Inspection(settings)
     print(f"ok      Kafka answers at {settings.kafka.bootstrap_servers}")
-    problems = list(filter(None, map(_run, inspection.checks())))
+    problems = list(
+        filter(None, map(_run, [*inspection.checks(), *([schemas.check] if schemas else [])]))
+    )
     sample = _Sample(settings, schemas)
     problems += filter(
         None, [_run(lambda: sample.show(inspection.newest_records(options.records)))]
@@ -52,13 +56,19 @@ class _Sample:
         unwrap = schemas.unwrap if schemas else None
         self._decoder = Decoder(settings.input, self._label, unwrap=unwrap)
         self._drought = Drought(self._decoder)
+        paths = filter(None, [*settings.input.fields_beside(self._label), self._label])
+        self._paths = [path for path in paths if path != ALL_FIELDS]
 
     def show(self, newest: list[Message]) -> str:
         if not (records := with_values(newest)):
-            return "there is no record to try yet"
+            return "there is no committed record to try yet"
         for record in records:
             place = f"{record.topic()}[{record.partition()}] at {record.offset()}"
             print(f"        {place}: {self._describe(self._value_of(record))}")
+        parsed = [self._decoder.parsed(self._value_of(record)) for record in records]
+        for path in self._paths:
+            if all(finder(path)(each) is UNSET for each in parsed):
+                print(f"NOTE    none of these has {path!r}")
         if (barren := self._drought.records) == len(records):
             raise UsageError(f"none of the newest records gives an item: {self._drought.explain()}")
         return f"{len(records) - barren} of the {len(records)} newest record(s) give items"

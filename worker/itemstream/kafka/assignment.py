@@ -123,18 +123,12 @@ class Assignment:
             elif time.monotonic() > self._stalls[source]:
                 self._start_again(source)
 
-    def report(self) -> None:
-        """Set the gauges that no commit does. The client has the logs' ends from its fetches."""
-        stages: dict[Stage, int] = {
+    def stages(self) -> dict[Stage, int]:
+        return {
             "restoring": len({*self._lookups, *self._restores} - self._held.keys()),
             "awaiting-schema": len(self._held),
             "working": len(self.tasks.keys() - self._held.keys()),
         }
-        for stage, count in stages.items():
-            self._job.metrics.stages.labels(stage).set(count)
-        for source, task in self.tasks.items():
-            _, end = self._consumer.get_watermark_offsets(TopicPartition(*source), cached=True)
-            task.figures.lag = max(0, end - task.committed) if end >= 0 else None
 
     def _release_held(self) -> None:
         for source, record in list(self._held.items()):

@@ -21,6 +21,7 @@ REFUSALS = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATIO
 _REMEDIES = {
     KafkaError._AUTHENTICATION: "check sasl.mechanism, sasl.username and sasl.password",
     KafkaError._SSL: "check security.protocol, ssl.ca.location and the broker's certificate",
+    KafkaError.INVALID_SESSION_TIMEOUT: "set a session.timeout.ms within the broker's limits",
     KafkaError._TRANSPORT: "check kafka.bootstrap_servers and security.protocol",
     KafkaError.TOPIC_AUTHORIZATION_FAILED: "an ACL on that topic is missing",
     KafkaError.GROUP_AUTHORIZATION_FAILED: "the ACL for Read on the group is missing",
@@ -45,6 +46,7 @@ _RESERVED = {
     *_PRODUCER_FIXED,
     "auto.commit.enable",  # these two are other names of the above
     "request.required.acks",
+    "default.topic.config",
     "test.mock.num.brokers",  # a pretend cluster in place of the real one
     "group.id",
     "transactional.id",
@@ -68,7 +70,13 @@ _PRODUCER_DEFAULTS = {"compression.type": "lz4", "partitioner": "murmur2_random"
 
 def explain(error: KafkaError) -> str:
     """The client's words, and what to do about them if that is known."""
-    return f"{error.str()}; {remedy}" if (remedy := _REMEDIES.get(error.code())) else error.str()
+    text = _without_secrets(error.str())
+    return f"{text}; {remedy}" if (remedy := _REMEDIES.get(error.code())) else text
+
+
+def _without_secrets(text: str) -> str:
+    """The client quotes what it cannot parse of sasl.oauthbearer.config."""
+    return re.sub(r"(sasl\.oauthbearer\.config)\b.*", r"\1", text, flags=re.DOTALL)
 
 
 def check_properties(settings: KafkaSettings) -> None:
@@ -188,14 +196,15 @@ def _create(
     try:
         return kind(common | defaults | settings.client | fixed)
     except KafkaException as error:
-        raise UsageError(f"bad setting in kafka.client: {error.args[0].str()}") from None
+        raise UsageError(f"bad setting in kafka.client: {explain(error.args[0])}") from None
     except (TypeError, ValueError) as error:
         raise UsageError(f"bad setting in kafka.client: {error}") from None
 
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:
     """Each client warns of the properties meant for another. A refusal is raised, and so shown."""
-    return not re.search("CONFWARN|(?i:authorization failed)", record.getMessage())
+    record.msg, record.args = _without_secrets(record.getMessage()), None
+    return not re.search("CONFWARN|(?i:authorization failed)", record.msg)
 
 
 _log.addFilter(_is_worth_logging)

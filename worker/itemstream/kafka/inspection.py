@@ -2,22 +2,24 @@
 
 import contextlib
 import functools
-import time
+import itertools
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterator
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from itemstream.errors import RunError
 from itemstream.kafka.clients import explain, output_reader, transactional_producer
-from itemstream.kafka.topics import Cluster, Wanted, check_allowed, check_output, wanted_outputs
+from itemstream.kafka.outputs import check_output, wanted_outputs
+from itemstream.kafka.topics import Cluster, Wanted, check_allowed
 from itemstream.settings import Settings
 
 Check = Callable[[], str]
 """Says what it found, or raises an ItemstreamError."""
 
 _SECONDS = 10
-_LOOK_BACK = 20  # offsets of each partition, since markers use some
+_LOOK_BACKS = 50, 50_000  # offsets
 _SAMPLED_PARTITIONS = 8
 
 
@@ -34,30 +36,16 @@ class Inspection:
         yield self._transactions
 
     def newest_records(self, count: int) -> list[Message]:
+        """Of those that are committed."""
         topics = self._settings.kafka.topics
-        places = [TopicPartition(t, n) for t in topics for n in range(self._cluster.partitions(t))]
-        with _explained("cannot read the input"):
-            logs = zip(places, self._cluster.retained(places), strict=True)
-            starts = [
-                TopicPartition(p.topic, p.partition, log[-_LOOK_BACK:][0]) for p, log in logs if log
-            ]
-            records = self._read(starts[:_SAMPLED_PARTITIONS])
-        return sorted(records, key=lambda record: (record.timestamp()[1], record.offset()))[-count:]
-
-    def _read(self, starts: list[TopicPartition]) -> list[Message]:
-        records, unfinished, deadline = [], len(starts), time.monotonic() + _SECONDS
-        with contextlib.closing(output_reader(self._settings.kafka)) as consumer:
-            consumer.assign(starts)
-            while unfinished and time.monotonic() < deadline:
-                if (message := consumer.poll(0.1)) is None:
-                    continue
-                if not (error := message.error()):
-                    records.append(message)
-                if error and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-                    raise KafkaException(error)
-                has_ended = error and error.code() == KafkaError._PARTITION_EOF
-                unfinished -= bool(has_ended) or len(records) >= _LOOK_BACK * len(starts)
-        return records
+        places = (TopicPartition(t, n) for t in topics for n in range(self._cluster.partitions(t)))
+        with (
+            _explained("cannot read the input"),
+            contextlib.closing(output_reader(self._settings.kafka)) as consumer,
+        ):
+            found = filter(None, (_newest(consumer, place, count) for place in places))
+            records = itertools.chain(*itertools.islice(found, _SAMPLED_PARTITIONS))
+            return sorted(records, key=lambda record: record.timestamp()[1])[-count:]
 
     def _input(self, name: str) -> str:
         with _explained(f"cannot look at topic {name}"):
@@ -91,6 +79,23 @@ class Inspection:
             producer = transactional_producer(kafka, f"{kafka.group}-{uuid.uuid4()}", 10**6)
             producer.init_transactions(3 * _SECONDS)
         return "transactions can be started"
+
+
+def _newest(consumer: Consumer, place: TopicPartition, count: int) -> list[Message]:
+    """Markers and aborted records use offsets too, so it may have to look further back."""
+    log = range(*consumer.get_watermark_offsets(place, timeout=_SECONDS))
+    records: deque[Message] = deque(maxlen=count)
+    for look_back in _LOOK_BACKS if log else ():
+        consumer.assign([TopicPartition(place.topic, place.partition, log[-look_back:][0])])
+        while (message := consumer.poll(_SECONDS)) is not None:
+            if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
+                raise KafkaException(error)
+            if error or (message.offset() or 0) >= log.stop:
+                break
+            records.append(message)
+        if records or look_back >= len(log):
+            break
+    return list(records)
 
 
 @contextlib.contextmanager

@@ -35,6 +35,7 @@ class Publisher:
         self._transactions = Transactions(job.settings.kafka, job.outputs.max_bytes, stopping)
         self._checked = time.monotonic()  # when the topics were last seen to be in order
         self._health, self._unreachable_until = job.metrics.health, 0.0
+        self._health.last_contact = self._checked
         self._missing_since: float | None = None
 
     def publish(self, tasks: list[Task], *, paced: bool) -> None:

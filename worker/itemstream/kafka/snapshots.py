@@ -46,7 +46,9 @@ class Snapshots:
         state, job, started = self._state, self._job, time.monotonic()
         assert job.outputs.snapshots
         assert job.outputs.deltas
-        self._due = started + job.settings.deltas.snapshot_seconds
+        # On a beat that all chains share, so that one transaction serves them all.
+        interval = job.settings.deltas.snapshot_seconds
+        self._due = (started // interval + 1) * interval
         if (content := (state.partition.seq, place)) == self._written:
             return None
         snapshot = SnapshotMessage(

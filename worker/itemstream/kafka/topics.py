@@ -1,4 +1,4 @@
-"""Reach the cluster, and create and check topics."""
+"""Reach the cluster, and create and describe topics."""
 
 import contextlib
 import logging
@@ -18,13 +18,12 @@ from confluent_kafka import (
 from confluent_kafka.admin import ConfigResource, ConsumerGroupDescription, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
-from itemstream.errors import RunError, UsageError
+from itemstream.errors import RunError
 from itemstream.kafka.clients import REFUSALS, admin_client, explain, max_record_bytes
-from itemstream.settings import KafkaSettings, Settings
+from itemstream.settings import KafkaSettings
 
 _TIMEOUT_SECONDS = 10
 _ID_TIMEOUT_SECONDS = 3  # the poll loop waits for these
-_LEAST_MAX_BYTES = 2000  # room for a message's fixed fields, and a few items or a label
 _BROKER_DEFAULT = -1
 _LASTING = KafkaError._AUTHENTICATION, KafkaError._SSL
 _WITH_OPERATIONS = {"include_authorized_operations": True, "request_timeout": _TIMEOUT_SECONDS}
@@ -208,52 +207,8 @@ class Cluster:
         return max(causes, key=lambda error: error.code() in _LASTING, default=None)
 
 
-def wanted_outputs(cluster: Cluster, settings: Settings) -> list[Wanted | None]:
-    """In the order of `Outputs`."""
-    inputs = list(map(cluster.partitions, settings.kafka.topics))
-    deltas, classifier, chains = settings.deltas, settings.classifier, max(1, sum(inputs))
-    predictions = Wanted("classifier.topic", classifier.topic, max(1, *inputs))
-    snapshots = Wanted("deltas.snapshot_topic", deltas.snapshot_topic, chains, is_compacted=True)
-    return [
-        Wanted("deltas.topic", deltas.topic, chains) if deltas.enabled else None,
-        Wanted("input.dead_letter_topic", settings.input.dead_letter_topic, 1),
-        predictions if classifier.label else None,
-        Wanted("state.topic", settings.state_topic(), chains, is_compacted=True),
-        snapshots if deltas.enabled else None,
-    ]
-
-
-def prepare_outputs(cluster: Cluster, settings: Settings) -> Outputs:
-    """Create the topics that the worker writes, and refuse any that would lose its messages."""
-    topics: list[Any] = [
-        wanted and check_output(cluster, cluster.ensure(wanted), wanted)
-        for wanted in wanted_outputs(cluster, settings)
-    ]
-    return Outputs(*topics)
-
-
 def check_allowed(resource: str, description: Any, operations: Iterable[str]) -> None:
     """A broker that does not say what is allowed gets the benefit of the doubt."""
     allowed = {each.name.title() for each in description.authorized_operations or ()}
     if allowed and (lacking := [each for each in operations if each not in allowed]):
         raise RunError(f"there is no ACL for {' and '.join(lacking)} on {resource}")
-
-
-def check_output(cluster: Cluster, topic: Topic, wanted: Wanted) -> Topic:
-    cluster.require(topic.name, "Write", *["Read"] * (wanted.setting == "state.topic"))
-    if wanted.is_compacted and topic.cleanup != {"compact"}:
-        raise UsageError(
-            f"topic {topic.name} would let what it holds expire; set its cleanup.policy to "
-            f"compact alone, or name another as {wanted.setting}"
-        )
-    if not wanted.is_compacted and "compact" in topic.cleanup:
-        raise UsageError(
-            f"topic {topic.name} is compacted, which would drop all but each key's last "
-            f"message; set its cleanup.policy to delete, or name another as {wanted.setting}"
-        )
-    if topic.max_bytes < _LEAST_MAX_BYTES:
-        raise UsageError(
-            f"messages to topic {topic.name} are limited to {topic.max_bytes} bytes; "
-            f"raise its max.message.bytes to at least {_LEAST_MAX_BYTES}"
-        )
-    return topic

@@ -6,14 +6,7 @@ import time
 from collections import defaultdict
 from typing import Any
 
-from confluent_kafka import (
-    Consumer,
-    ConsumerGroupState,
-    KafkaError,
-    KafkaException,
-    Message,
-    TopicPartition,
-)
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from itemstream.classify.methods import compile_kernels
 from itemstream.errors import RunError
@@ -21,14 +14,15 @@ from itemstream.kafka.assignment import Assignment
 from itemstream.kafka.clients import REFUSALS, explain, group_consumer
 from itemstream.kafka.job import Job, Source, StaleError
 from itemstream.kafka.publisher import Publisher
+from itemstream.kafka.status import Status
 from itemstream.kafka.topics import Cluster
 from itemstream.mining.miner import NewMoment
 
 _BATCH = 2000
 _FINISH_SECONDS = 5
-_REPORT_SECONDS = 0.5
 _LONGEST_POLL_SECONDS = 0.25  # how soon a stop is noticed
 _RESTORING_POLL_SECONDS = 0.01  # and how soon the end of a lookup is
+_LASTING = {*REFUSALS, KafkaError._FATAL, KafkaError.INVALID_SESSION_TIMEOUT}
 _MISSING = "topic %s does not exist; waiting for it"
 
 _log = logging.getLogger(__name__)
@@ -44,14 +38,14 @@ class Worker:
             NewMoment(1, min_count=1)
         if settings.classifier.label:
             compile_kernels(settings.classifier.method)
-        self._stopping = self._closing = self._subscribed = self._is_member = False
-        self._cluster, self._metrics, self._next_report = cluster, job.metrics, 0.0
-        job.metrics.configured_threshold.set(settings.window.threshold())
+        self._stopping = self._closing = self._subscribed = False
+        self._metrics = job.metrics
         for topic in settings.kafka.topics:  # a KIP-848 group says nothing of a missing one
             if cluster.lacks(topic):
                 _log.warning(_MISSING, topic)
         self._consumer = group_consumer(settings.kafka)
         self._assignment = Assignment(self._consumer, job, cluster)
+        self._status = Status(self._consumer, self._assignment, job, cluster)
         self._publisher = Publisher(self._consumer, job, cluster, lambda: self._stopping)
 
     def stop(self) -> None:
@@ -97,40 +91,12 @@ class Worker:
             settled = self._assignment.is_settled
             self._poll(min(left, _LONGEST_POLL_SECONDS if settled else _RESTORING_POLL_SECONDS))
             self._assignment.advance()
-            self._report()
+            self._status.update()
         tasks = list(self._assignment.tasks.values())
         self._publisher.publish(tasks, paced=not self._stopping)
         self._publisher.checkpoint(tasks, time.monotonic())
         if not self._stopping:
             self._publisher.snapshot(tasks, time.monotonic())
-
-    def _report(self) -> None:
-        health = self._metrics.health
-        health.beat()
-        if not self._is_member:
-            health.unready = "waiting for an assignment"
-        else:
-            health.unready = None if self._assignment.is_settled else "restoring"
-        if time.monotonic() >= self._next_report:
-            self._next_report = time.monotonic() + _REPORT_SECONDS
-            self._assignment.report()
-            if (
-                not self._is_member
-                and self._settings.kafka.client.get("group.protocol") == "consumer"
-            ):
-                with health.excused():
-                    self._is_member = self._is_spare()
-
-    def _is_spare(self) -> bool:
-        """With KIP-848, a worker that gets no partition gets no callback either."""
-        try:
-            group = self._cluster.describe_group(self._settings.kafka.group)
-        except KafkaException:
-            return False
-        if not group or group.state != ConsumerGroupState.STABLE:
-            return False
-        shares = {each.member_id: each.assignment.topic_partitions for each in group.members}
-        return shares.get(self._consumer.memberid() or "") == [] and any(shares.values())
 
     def _subscribe_if_free(self) -> None:
         """Not before everything is revoked, or this could cancel an unsubscribe that is waiting."""
@@ -151,7 +117,7 @@ class Worker:
         to a rebalance whose callback has yet to run.
         """
         self._consumer.unsubscribe()
-        self._subscribed = self._is_member = False
+        self._subscribed = self._status.is_member = False
 
     def _poll(self, timeout: float) -> None:
         records: dict[Any, list[Message]] = defaultdict(list)
@@ -173,18 +139,18 @@ class Worker:
         elif code == KafkaError._AUTO_OFFSET_RESET:
             _log.warning("%s: %s", source, error.str())
             self._rejoin()  # the partition has stopped, and only a new assignment starts it
-        elif error.fatal() or code == KafkaError._FATAL or code in REFUSALS:
+        elif error.fatal() or code in _LASTING:
             raise RunError(f"cannot read {source.topic or 'from Kafka'}: {explain(error)}")
         elif code == KafkaError.UNKNOWN_TOPIC_OR_PART:
             _log.warning(_MISSING, source.topic)
         else:
-            _log.warning("%s", error.str())
+            _log.warning("%s", explain(error))
 
     def _on_assign(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:
         if self._closing:
             return
         self._assignment.add(sources := _sources(partitions))
-        self._is_member = True  # a spare worker is too, with no partitions
+        self._status.is_member = True
         if sources:
             self._metrics.rebalances.labels("assigned").inc()
             _log.info("assigned %s", _names(sources))
@@ -205,7 +171,7 @@ class Worker:
 
     def _on_lost(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self._assignment.drop(sources := _sources(partitions))
-        self._is_member = False
+        self._status.is_member = False
         if sources:
             self._metrics.rebalances.labels("lost").inc()
             _log.warning("no longer in the group; dropped uncommitted work on %s", _names(sources))

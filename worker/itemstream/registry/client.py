@@ -39,6 +39,9 @@ class Registry:
         except (TypeError, ValueError, OSError) as error:
             raise UsageError(f"bad setting in registry.client: {error}") from None
 
+    def ping(self) -> None:
+        self._plain.get_schema_types()
+
     def reader(self, name: int | uuid.UUID) -> Unwrap:
         """A reader of a schema's records that needs no further request.
 
@@ -53,7 +56,7 @@ class Registry:
         except SchemaRegistryError as error:
             if error.http_status_code not in _NOT_THERE:
                 raise
-            self._plain.get_schema_types()  # a proxy says 404 too, but then it says so for this
+            self.ping()  # a proxy says 404 too, but then it says so for this
             detail = f"the registry has no schema {name}, or lacks one that it refers to"
             raise RecordError("unknown-schema", detail) from None
         try:

@@ -10,7 +10,7 @@ import time
 import uuid
 from collections.abc import Sequence
 
-from itemstream.errors import UsageError
+from itemstream.errors import RunError, UsageError
 from itemstream.records.decode import Unwrap
 from itemstream.records.rejection import RecordError
 from itemstream.settings import Settings
@@ -42,6 +42,13 @@ class Schemas:
         self._takes_plain_json = settings.input.format == "json"
         self._requests: dict[bytes, _Request] = {}
         self.trouble: str | None = None  # with the last request that had no answer
+
+    def check(self) -> str:
+        try:
+            self._registry.ping()
+        except Exception as error:  # from the network, the HTTP client or the registry
+            raise RunError(_describe(error)) from None
+        return "the Schema Registry answers"
 
     def first_unready(self, values: Sequence[bytes]) -> int | None:
         """The first of these records that must wait. `unwrap` takes those before it."""

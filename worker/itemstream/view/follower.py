@@ -181,7 +181,7 @@ class Follower:
         elif error.fatal() or error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
             raise RunError(f"cannot read {place.topic or 'from Kafka'}: {explain(error)}")
         else:
-            _log.warning("%s", error.str())
+            _log.warning("%s", explain(error))
 
     def _source_of(self, chain: bytes) -> Source | None:
         """None unless it is one of ours."""
