@@ -149,7 +149,7 @@ def check(rig, itemstream, monkeypatch):
 
 
 @pytest.mark.parametrize("how", ["PLAIN", "SCRAM-SHA-512", "certificate"])
-def test_the_documented_acls_are_enough(rig, secured, check, how):
+def test_the_documented_acls_are_enough(rig, secured, check, how, caplog):
     rig.create(rig.input)
     rig.send([{"items": ["a"], "y": 1}, b"bad"])
     allow(rig)
@@ -165,6 +165,7 @@ def test_the_documented_acls_are_enough(rig, secured, check, how):
     grant(rig, [("TOPIC", name, "Read") for name in (rig.deltas, rig.snapshots)])
     with Reader.connect() as reader:
         wait_for(lambda: reader.closed() == {frozenset("a"): 2})
+    assert "group" not in caplog.text.lower()
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from itemstream.errors import RunError
-from itemstream.kafka.clients import explain, output_reader, transactional_producer
+from itemstream.kafka.clients import explain, state_reader, transactional_producer
 from itemstream.kafka.outputs import check_output, wanted_outputs
 from itemstream.kafka.topics import Cluster, Wanted, check_allowed
 from itemstream.settings import Settings
@@ -41,7 +41,7 @@ class Inspection:
         places = (TopicPartition(t, n) for t in topics for n in range(self._cluster.partitions(t)))
         with (
             _explained("cannot read the input"),
-            contextlib.closing(output_reader(self._settings.kafka)) as consumer,
+            contextlib.closing(state_reader(self._settings.kafka)) as consumer,
         ):
             found = filter(None, (_newest(consumer, place, count) for place in places))
             records = itertools.chain(*itertools.islice(found, _SAMPLED_PARTITIONS))

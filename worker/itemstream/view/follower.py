@@ -180,7 +180,7 @@ class Follower:
             self._consumer.pause([TopicPartition(*place)])
         elif error.fatal() or error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
             raise RunError(f"cannot read {place.topic or 'from Kafka'}: {explain(error)}")
-        else:
+        elif error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # it has no use for its group
             _log.warning("%s", explain(error))
 
     def _source_of(self, chain: bytes) -> Source | None:
