@@ -30,6 +30,12 @@ _REMEDIES = {
     ),
 }
 
+_NOISE = re.compile(
+    "CONFWARN"  # each client warns of the properties that are meant for another
+    "|load in progress"  # a new broker's coordinators take a moment
+    "|(?i:authorization failed)"  # that is raised, and so shown once
+)
+
 _log = logging.getLogger("librdkafka")
 
 # What the guarantee rests on, which `kafka.client` may therefore not set.
@@ -202,9 +208,8 @@ def _create(
 
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:
-    """Each client warns of the properties meant for another. A refusal is raised, and so shown."""
     record.msg, record.args = _without_secrets(record.getMessage()), None
-    return not re.search("CONFWARN|(?i:authorization failed)", record.msg)
+    return not _NOISE.search(record.msg)
 
 
 _log.addFilter(_is_worth_logging)
