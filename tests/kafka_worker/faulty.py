@@ -1,9 +1,10 @@
 """`itemstream run`, with faults at exact moments. An argument is `SIGNAL:moment:n` or `unfenced`.
 
-The process sends itself the signal the nth time that it comes to the moment. With `HANG` in
-its place, only the calling thread stops, until SIGUSR1. A moment is `lookup`, `take`,
-`restore`, or `output`, `checkpoint` or `snapshot` followed by a step of its transaction: `-begin`,
-`-half` (of its records are written), `-offsets` (are sent) or `-end`.
+The process sends itself the signal the nth time that it comes to the moment. With `HANG` in its
+place, only the calling thread stops, until SIGUSR1; with `FAIL`, the consumer reports that it has
+failed. A moment is `lookup`, `take`, `restore`, or `output`, `checkpoint` or `snapshot` followed by
+a step of its transaction: `-begin`, `-half` (of its records are written), `-offsets` (are sent) or
+`-end`.
 """
 
 import collections
@@ -12,16 +13,17 @@ import signal
 import sys
 import time
 
-from confluent_kafka import Consumer
+from confluent_kafka import Consumer, KafkaError
 
 from itemstream.cli.main import main
 from itemstream.kafka import transactions
 from itemstream.kafka.restore import Restore
 from itemstream.kafka.task import Task
+from itemstream.kafka.worker import Worker
 
 FAULTS = [argument.split(":") for argument in sys.argv[1:] if ":" in argument]
 visits = collections.Counter()
-released = []
+released, workers = [], []
 signal.signal(signal.SIGUSR1, lambda *_: released.append(True))
 real_commit = transactions.Transactions.commit
 
@@ -30,7 +32,17 @@ def come_to(moment):
     visits[moment] += 1
     for name, wanted, visit in FAULTS:
         if (wanted, int(visit)) == (moment, visits[moment]):
-            hang() if name == "HANG" else os.kill(os.getpid(), signal.Signals[f"SIG{name}"])
+            strike(name)
+
+
+def strike(name):
+    if name == "HANG":
+        hang()
+    elif name == "FAIL":
+        text = "ConsumerGroupHeartbeat fatal error: Broker: Invalid request"
+        workers[0]._on_event(None, None, KafkaError(KafkaError._FATAL, text))
+    else:
+        os.kill(os.getpid(), signal.Signals[f"SIG{name}"])
 
 
 def hang():
@@ -90,4 +102,6 @@ Restore.__init__ = then("lookup", Restore.__init__)
 Restore._replay = then("restore", Restore._replay)
 Restore._finish = then("restore", Restore._finish)
 Task.take = then("take", Task.take)
+real_run = Worker.run
+Worker.run = lambda worker: workers.append(worker) or real_run(worker)
 sys.exit(main(["run"]))

@@ -137,3 +137,13 @@ def test_an_idle_worker_that_takes_over_a_partition_skips_none_of_its_records(ri
     with ledger.flowing():
         time.sleep(3)
     ledger.check()
+
+
+def test_a_consumer_that_has_given_up_is_replaced(rig):
+    ledger = Ledger(rig)
+    worker = ledger.start("FAIL:take:5")
+    with ledger.flowing():
+        worker.wait_for_log("starting a new consumer")
+        ledger.wait_for_progress()
+    ledger.check()
+    worker.stop()

@@ -23,9 +23,15 @@ _FINISH_SECONDS = 5
 _LONGEST_POLL_SECONDS = 0.25  # how soon a stop is noticed
 _RESTORING_POLL_SECONDS = 0.01  # and how soon the end of a lookup is
 _LASTING = {*REFUSALS, KafkaError._FATAL, KafkaError.INVALID_SESSION_TIMEOUT}
+# A KIP-848 client that joins again during an outage can send one, and then gives up.
+_REFUSED_HEARTBEAT = "ConsumerGroupHeartbeat fatal error: Broker: Invalid request"
 _MISSING = "topic %s does not exist; waiting for it"
 
 _log = logging.getLogger(__name__)
+
+
+class _ConsumerFailedError(Exception):
+    """The client is finished, but a new one will work."""
 
 
 class Worker:
@@ -38,12 +44,17 @@ class Worker:
             NewMoment(1, min_count=1)
         if settings.classifier.label:
             compile_kernels(settings.classifier.method)
-        self._stopping = self._closing = self._subscribed = False
-        self._metrics = job.metrics
+        self._job, self._cluster, self._metrics = job, cluster, job.metrics
+        self._stopping = False
         for topic in settings.kafka.topics:  # a KIP-848 group says nothing of a missing one
             if cluster.lacks(topic):
                 _log.warning(_MISSING, topic)
-        self._consumer = group_consumer(settings.kafka)
+        self._make_clients()
+
+    def _make_clients(self) -> None:
+        job, cluster = self._job, self._cluster
+        self._closing = self._subscribed = self._has_joined = False
+        self._consumer = group_consumer(job.settings.kafka)
         self._assignment = Assignment(self._consumer, job, cluster)
         self._status = Status(self._consumer, self._assignment, job, cluster)
         self._publisher = Publisher(self._consumer, job, cluster, lambda: self._stopping)
@@ -53,6 +64,20 @@ class Worker:
         self._stopping = True
 
     def run(self) -> None:
+        while True:
+            try:
+                return self._consume()
+            except _ConsumerFailedError as error:
+                if self._stopping:
+                    return None
+                _log.warning("starting a new consumer: %s", error)
+            try:
+                with self._metrics.health.excused():
+                    self._make_clients()
+            except StaleError:  # told to stop meanwhile
+                return None
+
+    def _consume(self) -> None:
         try:
             while not self._stopping:
                 self._subscribe_if_free()
@@ -139,6 +164,8 @@ class Worker:
         elif code == KafkaError._AUTO_OFFSET_RESET:
             _log.warning("%s: %s", source, error.str())
             self._rejoin()  # the partition has stopped, and only a new assignment starts it
+        elif self._has_joined and _REFUSED_HEARTBEAT in error.str():
+            raise _ConsumerFailedError(error.str())
         elif error.fatal() or code in _LASTING:
             raise RunError(f"cannot read {source.topic or 'from Kafka'}: {explain(error)}")
         elif code == KafkaError.UNKNOWN_TOPIC_OR_PART:
@@ -150,7 +177,7 @@ class Worker:
         if self._closing:
             return
         self._assignment.add(sources := _sources(partitions))
-        self._status.is_member = True
+        self._has_joined = self._status.is_member = True
         if sources:
             self._metrics.rebalances.labels("assigned").inc()
             _log.info("assigned %s", _names(sources))
