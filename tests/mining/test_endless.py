@@ -2,11 +2,20 @@
 
 import gc
 import itertools
+import math
 import random
 import tracemalloc
 
+import pytest
+
 import streams
 from itemstream import NewMoment
+from itemstream.kernels import structs
+
+
+@pytest.fixture(autouse=True)
+def _arrays_that_tracemalloc_sees(monkeypatch):
+    monkeypatch.setattr(structs, "_MAPPED_BYTES", math.inf)
 
 
 def test_memory_is_flat_when_every_transaction_brings_a_new_item():

@@ -5,6 +5,7 @@ import doctest
 import itertools
 import pickle
 
+import numpy as np
 import pytest
 
 from itemstream import Entry, NewMoment
@@ -123,6 +124,31 @@ def test_support_of_infrequent_unknown_and_empty_itemsets():
     assert miner.bit_sequence(["never"]).to01() == "000"
 
 
+def test_names_are_told_apart_whatever_their_length_and_characters():
+    names = ["", "\0", "a", "a\0", "a\0\0", "abcdefg", "abcdefg\7", "abcdefgh", "abcdefghi", "é"]
+    names += ["\u0161", "a\1", "\U0001f600", "\ud800", "x" * 500, "x" * 501]
+    names += [f"{stem}{number}" for stem in ("", "a long name ") for number in range(3000)]
+    miner = NewMoment(window=len(names), min_count=1)
+    for start in range(0, len(names), 200):
+        miner.update([[name] for name in names[start : start + 200]])
+    assert miner.closed() == {frozenset([name]): 1 for name in names}
+    copies = pickle.loads(pickle.dumps(names))
+    assert {miner.support([copy]) for copy in copies} == {1}
+
+
+def test_any_collection_of_any_kind_of_string_will_do():
+    class Basket(list):
+        pass
+
+    miner = NewMoment(window=9, min_count=1)
+    kinds = list, tuple, set, iter, dict.fromkeys, np.array, Basket
+    miner.update(Basket(kind(["a", "b"]) for kind in kinds))
+    miner.update([kind(["b", "a"]) for kind in (iter, np.array)])
+    assert miner.entries() == [Entry(("a", "b"), 9)]
+    assert miner.support(np.array(["a"])) == 9
+    assert {type(item) for item in miner.entries()[0].items} == {str}
+
+
 def test_transactions_may_be_iterators_that_expire():
     sales = [(1, "a"), (1, "b"), (2, "a"), (2, "b")]
     orders = itertools.groupby(sales, key=lambda sale: sale[0])
@@ -145,7 +171,7 @@ def test_a_bad_transaction_is_refused_and_changes_nothing(transactions, complain
     miner.update(PAPER[:4])
     with pytest.raises(TypeError, match=complaint):
         miner.update(transactions)
-    assert "new" not in miner._vocabulary
+    assert "new" not in miner._vocabulary.names
     miner.update([PAPER[4]])
     assert miner.closed() == answer(b=4, bc=3, bd=2)
 

@@ -36,6 +36,10 @@ def check_hops(chance, stream, size, min_count, hop_sizes, mine=brute_force.clos
         assert tuple([(e.items, e.count, e.reason) for e in each] for each in lists) == expected
 
 
+def by_the_paper(size):
+    return lambda window, min_count: PaperMiner(size, min_count, window).closed()
+
+
 def random_threshold(chance, size):
     return chance.randint(1, max(1, size // chance.choice([1, 3, 10])))
 
@@ -70,6 +74,13 @@ def test_running_out_of_room_again_and_again(kind, seed, monkeypatch):
     size = chance.choice(WINDOWS)
     hops = random_hops(chance, size, 60)
     check_hops(chance, kind(chance), size, random_threshold(chance, size), hops)
+
+
+@pytest.mark.parametrize("kind", streams.SMALL)
+def test_hops_too_long_for_one_projection(kind):
+    chance = random.Random(0)
+    hops = [7000, 2100, 3400, 1, 2048, 2049]
+    check_hops(chance, kind(chance), 7000, chance.choice([30, 200]), hops, by_the_paper(7000))
 
 
 @pytest.mark.parametrize(
@@ -132,11 +143,7 @@ def test_large_windows_against_the_papers_build(kind, seed):
     chance = random.Random(seed)
     size, min_count = chance.choice([1000, 1500]), chance.choice([4, 7, 12])
     hops = [size, *(chance.choice([1, 1, 8, 30, 200]) for _ in range(20))]
-
-    def mine(window, min_count):
-        return PaperMiner(size, min_count, window).closed()
-
-    check_hops(chance, kind(chance), size, min_count, hops, mine)
+    check_hops(chance, kind(chance), size, min_count, hops, by_the_paper(size))
 
 
 @pytest.mark.parametrize("kind", streams.SMALL)

@@ -16,7 +16,7 @@ from itemstream.kafka.job import Job, Source, StaleError
 from itemstream.kafka.publisher import Publisher
 from itemstream.kafka.status import Status
 from itemstream.kafka.topics import Cluster
-from itemstream.mining.miner import NewMoment
+from itemstream.mining.miner import compile_miner
 
 _BATCH = 2000
 _FINISH_SECONDS = 5
@@ -41,7 +41,7 @@ class Worker:
         settings = self._settings = job.settings
         # Compile the kernels before joining the group, which would not wait for that.
         if settings.deltas.enabled:
-            NewMoment(1, min_count=1)
+            compile_miner()
         if settings.classifier.label:
             compile_kernels(settings.classifier.method)
         self._job, self._cluster, self._metrics = job, cluster, job.metrics

@@ -8,7 +8,8 @@ from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numba.extending import intrinsic
 
 from itemstream.kernels.jit import inline_kernel, kernel, widen
-from itemstream.kernels.structs import Ints, Words
+from itemstream.kernels.lanes import LANE, both, count_lane, is_within, load_lane, store_lane
+from itemstream.kernels.structs import Items, Words
 
 _ONE = np.uint64(1)
 _ALL = ~np.uint64(0)
@@ -45,24 +46,25 @@ def set_only(words: Words, start: int, stop: int) -> None:
 
 @inline_kernel
 def intersect(result: Words, left: Words, right: Words) -> None:
-    for index in range(len(result)):
-        result[index] = left[index] & right[index]
+    for start in range(0, len(result), LANE):
+        rest = len(result) - start
+        lane = both(load_lane(left, start, rest), load_lane(right, start, rest))
+        store_lane(result, start, rest, lane)
 
 
 @inline_kernel
 def narrow(words: Words, other: Words) -> None:
-    for index in range(len(words)):
-        words[index] &= other[index]
+    intersect(words, words, other)
 
 
 @inline_kernel
 def count_common(left: Words, right: Words) -> int:
-    # One word is the usual width, for which a vector loop's set-up would be most of the cost.
-    if len(left) == 1:
+    if len(left) == 1:  # the usual width
         return int(popcount(left[0] & right[0]))
     count = 0
-    for index in range(len(left)):
-        count += popcount(left[index] & right[index])
+    for start in range(0, len(left), LANE):
+        rest = len(left) - start
+        count += count_lane(both(load_lane(left, start, rest), load_lane(right, start, rest)))
     return count
 
 
@@ -83,21 +85,32 @@ def highest_bit(words: Words) -> int:
 @inline_kernel
 def highest_bit_outside(words: Words, other: Words) -> int:
     """The highest bit that is set in `words` but not in `other`, or -1."""
-    for index in range(len(words) - 1, -1, -1):
-        outside = words[index] & ~other[index]
+    stop = len(words)
+    while stop:
+        stop -= 1
+        outside = words[np.uint64(stop)] & ~other[np.uint64(stop)]
         if outside:
-            return 64 * index + 63 - widen(leading_zeros(outside))
+            return 64 * stop + 63 - widen(leading_zeros(outside))
+        while stop >= LANE and is_within(
+            load_lane(words, stop - LANE, LANE), load_lane(other, stop - LANE, LANE)
+        ):
+            stop -= LANE
     return -1
 
 
 @kernel
-def list_bits(words: Words, base: int, result: Ints) -> int:
+def list_bits(words: Words, base: int, result: Items) -> int:
     """Write `base` plus the number of each set bit, in order, and return how many there are."""
     count = 0
-    for index in range(len(words)):
-        word = words[index]
-        while word:
-            result[count] = base + 64 * index + widen(trailing_zeros(word))
-            count += 1
-            word &= word - _ONE
+    for first in range(0, len(words), 64):
+        # Most words are 0, and a branch on each would be mispredicted at every other.
+        filled, part = 0, words[first : first + 64]
+        for index in range(len(part)):
+            filled |= widen(part[index] != 0) << index
+        while filled:
+            index = first + lowest_bit(filled)
+            word, filled = widen(words[index]), filled & (filled - 1)
+            while word:
+                result[count] = base + 64 * index + lowest_bit(word)
+                count, word = count + 1, word & (word - 1)
     return count

@@ -48,14 +48,14 @@ def view_kernel(function: Function) -> Function:
 
 
 @functools.cache
-def native(function: Function) -> Function:
+def native(function: Function, *, keeps_gil: bool = False) -> Function:
     """Compile a function for calls from Python, or load it from numba's disk cache.
 
     The result skips numba's dispatch on argument types, so arguments must be as annotated.
     """
     # The cache is keyed by this name, and would not notice an edit to a callee in another file.
     function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent):08x}"
-    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    dispatcher = numba.njit(function, nogil=not keeps_gil, **_OPTIONS)
     use_cache(dispatcher)
     return cast("Function", dispatcher.compile(_signature(function)))
 

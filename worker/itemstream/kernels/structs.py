@@ -6,12 +6,15 @@ and a structref counts references at each use of a field.
 """
 
 import itertools
+import mmap
+from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, get_args, get_type_hints
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numpy.typing import NDArray
 
@@ -29,6 +32,7 @@ LongTable = Annotated[Array, np.int64, 2]
 WordTable = Annotated[Array, np.uint64, 2]
 FloatTable = Annotated[Array, np.float32, 2]
 
+_MAPPED_BYTES = 1 << 22
 _SLOT = ir.IntType(64)
 
 
@@ -41,19 +45,23 @@ class Struct:
     """
 
     _numba_type_: ClassVar["_StructType"]
+    _dtypes: ClassVar[dict[str, Any]]  # of the arrays
+    _slots: Longs
+    _address: int
 
     def __init_subclass__(cls) -> None:
         hints = get_type_hints(cls, include_extras=True)
         fields = {name: numba_type(hints[name]) for name in cls.__annotations__}
         cls._numba_type_ = _StructType(cls.__name__, fields)
+        arrays = {name: get_args(hints[name]) for name in fields}
+        cls._dtypes = {name: np.dtype(each[1]) for name, each in arrays.items() if each}
+        for name, field in fields.items():
+            if field == types.int64:  # the others are found in the instance's dict
+                setattr(cls, name, _int_field(cls._numba_type_.slot(name)))
 
     def __init__(self) -> None:
         slots = np.zeros(self._numba_type_.slot_count, np.int64)
         vars(self).update(_slots=slots, _address=slots.ctypes.data)
-
-    def __getattr__(self, name: str) -> Any:
-        """Read an int field. The others are found in the instance's dict."""
-        return self._slots.item(self._numba_type_.slot(name))
 
     def __setattr__(self, name: str, value: Any) -> None:
         slot = self._numba_type_.slot(name)
@@ -69,8 +77,26 @@ class Struct:
     def allocate(self, **shapes: int | tuple[int, int]) -> None:
         """Give array fields their zeroed arrays."""
         for name, shape in shapes.items():
-            dtype = numba.np.numpy_support.as_dtype(self._numba_type_.fields[name].dtype)
-            setattr(self, name, np.zeros(shape, dtype))
+            setattr(self, name, _new_array(np.zeros, shape, self._dtypes[name]))
+
+    def reserve(self, **lengths: int) -> None:
+        """The same for arrays that are written before they are read, and need not be zeroed."""
+        for name, length in lengths.items():
+            setattr(self, name, _new_array(np.empty, length, self._dtypes[name]))
+
+
+def _new_array(make: Callable[..., Array], shape: int | tuple[int, int], dtype: Any) -> Array:
+    """A long one is mapped by itself: it takes only the pages that it uses, and gives them back."""
+    if isinstance(shape, tuple) or (size := shape * dtype.itemsize) < _MAPPED_BYTES:
+        return make(shape, dtype)
+    try:
+        return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype)
+    except OSError as error:
+        raise MemoryError(f"cannot reserve {size:,} bytes") from error
+
+
+def _int_field(slot: int) -> property:
+    return property(lambda struct: struct._slots.item(slot))
 
 
 def numba_type(hint: Any) -> Any:
@@ -148,9 +174,16 @@ def _set_field(context: Any, builder: Any, signature: Any, values: Any, name: st
 
 
 def _unbox(_struct: _StructType, instance: Any, unboxer: Any) -> Any:
-    number = unboxer.pyapi.object_getattr_string(instance, "_address")
-    address = unboxer.pyapi.long_as_voidptr(number)
-    unboxer.pyapi.decref(number)
+    api, builder = unboxer.pyapi, unboxer.builder
+    # The attribute's name is made once: making it would take longer than all the rest of a call.
+    name = cgutils.add_global_variable(builder.module, api.pyobj, "address_attribute")
+    name.linkage, name.initializer = "internal", api.pyobj(None)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(name))):
+        text = unboxer.context.insert_const_string(builder.module, "_address")
+        builder.store(api.string_from_string(text), name)
+    number = api.object_getattr(instance, builder.load(name))
+    address = api.long_as_voidptr(number)
+    api.decref(number)
     return extending.NativeValue(address)
 
 

@@ -19,11 +19,14 @@ from itemstream.mining.budget import spend
 from itemstream.mining.catalog import find_or_add, itemset_of
 from itemstream.mining.projection import column_of, project
 from itemstream.mining.sequences import WHOLE, select, sequence_of
-from itemstream.mining.tree import OPEN, SHADOWED, Tree, add_node, report, retire
+from itemstream.mining.tree import OPEN, SHADOWED, Tree, add_child, add_node, mark, report, retire
 from itemstream.mining.window import END, ITEM_STEPS, KEPT_SEQUENCES, Window, count_of, items_of
 
 _DENSE = 16
 """A node held by one transaction in this many is not worth a projection."""
+
+_WORDS_A_MEMBER = 320  # that can be read in the time that it takes to project one transaction
+_OTHER_SEQUENCES = 32  # that a survey reads for the path and the closure, roughly
 
 
 @kernel
@@ -37,18 +40,18 @@ def survey(tree: Tree, index: int, depth: int, parent_itemset: int) -> int:
     if not depth and _has_twin(window, label):
         _shadow(tree, index, window.ranked[index + 1])
         return 0
-    if not cover.size and (
-        tree.nodes[index].count * _DENSE < window.stop - window.start
-        or window.rank[label] >= KEPT_SEQUENCES
-    ):
+    if not cover.size and _is_worth_projecting(tree, index):
         _project_cover(tree, depth)
     if cover.size:
-        set_only(cover.masks[: cover.width], 0, cover.size)
+        first, stop = 0, cover.size
         candidates, bound = cover.items[: cover.item_count], cover.ceiling
     else:
-        cover.width = ((window.stop + 63) >> 6) - (window.start >> 6)
-        set_only(cover.masks[: cover.width], window.start & 63, window.stop)
+        first, stop = window.start & 63, window.stop - (window.start & ~63)
         candidates, bound = window.ranked[: window.rank[label]], tree.floor - 1
+    cover.width = (stop + 63) >> 6
+    if cover.width > len(cover.masks):
+        raise OutOfRoomError
+    set_only(cover.masks[: cover.width], first, stop)
     for item in tree.path[: depth + 1]:
         narrow(cover.masks[: cover.width], _column(tree, item))
 
@@ -58,6 +61,17 @@ def survey(tree: Tree, index: int, depth: int, parent_itemset: int) -> int:
     kept = _build(tree, index, cover.masks, len(inherited), candidates, bound)
     _exclude(tree, 0, len(inherited))
     return kept
+
+
+@inline_kernel
+def _is_worth_projecting(tree: Tree, index: int) -> bool:
+    node, window = tree.nodes[index], tree.window
+    rank, size = window.rank[tree.labels[index]], window.stop - window.start
+    if rank >= KEPT_SEQUENCES:
+        return True
+    if node.kind == OPEN:  # it has its subtree, so it is read once for each commoner item
+        return bool(node.count * _WORDS_A_MEMBER < (rank + _OTHER_SEQUENCES) * (size >> 6))
+    return bool(node.count * _DENSE < size)
 
 
 @inline_kernel
@@ -189,28 +203,29 @@ def _shadow(tree: Tree, index: int, witness: int) -> None:
 
 @inline_kernel
 def _open(tree: Tree, index: int, inherited: int, length: int) -> int:
-    """Make a node report `tree.closure[:length]`, and start a new table of children for it.
+    """Make a node report `tree.closure[:length]`, and return how many old children it keeps.
 
-    If that was its closure already, the old children that are worth keeping move there with their
-    subtrees. Returns how many they are.
+    If that was its closure already, those that are worth keeping stay, with their subtrees.
     """
     node = tree.nodes[index]
-    itemset = find_or_add(tree.catalog, tree.closure[:length], tree.inside)
+    itemset = find_or_add(tree.catalog, tree.closure[:length], tree.inside, node.itemset)
     if node.kind != OPEN or node.itemset != itemset:
         retire(tree, index)
-        node.kind, node.itemset, node.ties = OPEN, itemset, length - inherited - 1
+        for item in tree.closure[inherited + 1 : length]:
+            add_node(tree, item, 0)
+        node.kind, node.itemset = OPEN, itemset
+        node.first, node.ties = tree.used, length - inherited - 1
         report(tree, itemset, 0, node.count)
-    for item in tree.closure[inherited + 1 : length]:
-        add_node(tree, item, 0)
-    first = tree.used
+    kept = 0
     for child in range(node.first, node.first + node.children):
         if _worth_keeping(tree, child):
-            add_node(tree, tree.labels[child], 0)
-            tree.nodes[tree.used - 1] = tree.nodes[child]
+            tree.labels[node.first + kept] = tree.labels[child]
+            tree.nodes[node.first + kept] = tree.nodes[child]
+            kept += 1
         else:
             retire(tree, child)
-    node.first = first
-    return tree.used - first
+    node.children = kept
+    return kept
 
 
 @inline_kernel
@@ -223,23 +238,19 @@ def _worth_keeping(tree: Tree, child: int) -> bool:
 
 @inline_kernel
 def _add_children(tree: Tree, index: int, mask: Words, candidates: Items, bound: int) -> None:
-    """Finish the table that `_open` started, and set the node's bound."""
+    """Add the children that `_open` has not kept, and set the node's bound."""
     node, rank = tree.nodes[index], tree.window.rank
     own_rank = rank[tree.labels[index]]
-    kept = tree.labels[node.first : tree.used]
-    for item in kept:
-        tree.listed[item] = True
+    kept = mark(tree, tree.labels[node.first : node.first + node.children])
     counted = 0
     for item in candidates:
-        if rank[item] >= own_rank or tree.inside[item] or tree.listed[item]:
+        if rank[item] >= own_rank or tree.inside[item] or tree.marks[item] == kept:
             continue
         counted += 1
         count = count_common(mask, _column(tree, item)) if _has_column(tree, item) else 0
         if count >= tree.floor:
-            add_node(tree, item, count)
+            add_child(tree, index, item, count)
         else:
             bound = max(bound, count)
-    for item in kept:
-        tree.listed[item] = False
-    node.children, node.bound = tree.used - node.first, bound
+    node.bound = bound
     spend(tree.budget, tree.window, ITEM_STEPS * len(candidates) + counted * len(mask))

@@ -9,7 +9,10 @@ from typing import Annotated
 import numpy as np
 
 from itemstream.kernels.jit import OutOfRoomError, inline_kernel, kernel, view_kernel, widen
+from itemstream.kernels.lanes import LANE, both, count_lane, load_lane
 from itemstream.kernels.structs import Array, Bytes, Ints, Items, Struct
+from itemstream.mining.budget import Budget, charge
+from itemstream.mining.projection import Projection
 from itemstream.mining.sequences import ENTERING, LEAVING, support_in
 from itemstream.mining.window import Window
 
@@ -31,29 +34,30 @@ ITEMSET = np.dtype(
     ]
 )
 CHANGE = np.dtype([("itemset", np.int32), ("count", np.int32), ("kind", np.int32)])
+CREDIT = np.dtype([("itemset", np.uint32), ("amount", np.int32)])
+
+_CREDITS = 512
 
 
 class Catalog(Struct):
+    budget: Budget
     itemsets: Annotated[Array, ITEMSET]
     itemset_count: int
     items: Items
     items_used: int
     buckets: Ints  # a power of two of them
 
-    queue: Ints  # the itemsets credited during this hop
+    credits: Annotated[Array, CREDIT]  # those that have yet to be booked
+    credit_count: int
+    queue: Items  # the itemsets credited during this hop
     queue_length: int
     changes: Annotated[Array, CHANGE]
 
-    def __init__(self, itemsets: int, items: int) -> None:
+    def __init__(self, budget: Budget, itemsets: int, items: int) -> None:
         super().__init__()
-        self.itemset_count = NO_ITEMSET + 1
-        self.allocate(
-            itemsets=itemsets,
-            items=items,
-            buckets=1 << (itemsets // 4).bit_length(),
-            queue=itemsets,
-            changes=itemsets,
-        )
+        self.budget, self.itemset_count = budget, NO_ITEMSET + 1
+        self.allocate(itemsets=itemsets, buckets=1 << (itemsets // 2).bit_length())
+        self.reserve(items=items, credits=_CREDITS, queue=itemsets, changes=itemsets)
 
 
 @view_kernel
@@ -62,20 +66,28 @@ def itemset_of(catalog: Catalog, number: int) -> Items:
 
 
 @kernel
-def find_or_add(catalog: Catalog, itemset: Items, inside: Bytes) -> int:
+def find_or_add(catalog: Catalog, itemset: Items, inside: Bytes, guess: int) -> int:
     """The number of an itemset. `inside` is set for its items and for no others."""
+    if _is_itemset(catalog, guess, len(itemset), inside):
+        return guess
     code = _hash(itemset)
-    number = catalog.buckets[code & (len(catalog.buckets) - 1)]
+    number = widen(catalog.buckets[code & (len(catalog.buckets) - 1)])
     while number != NO_ITEMSET:
         entry = catalog.itemsets[number]
-        if entry.hash == code and entry.length == len(itemset):
-            shared = 0
-            for item in itemset_of(catalog, number):
-                shared += inside[item]
-            if shared == len(itemset):
-                return int(number)
-        number = entry.next
+        if entry.hash == code and _is_itemset(catalog, number, len(itemset), inside):
+            return number
+        number = widen(entry.next)
     return _add(catalog, itemset, code)
+
+
+@inline_kernel
+def _is_itemset(catalog: Catalog, number: int, length: int, inside: Bytes) -> bool:
+    if catalog.itemsets[number].length != length:
+        return False
+    shared = 0
+    for item in itemset_of(catalog, number):
+        shared += inside[item]
+    return shared == length
 
 
 @inline_kernel
@@ -107,10 +119,31 @@ def _add(catalog: Catalog, itemset: Items, code: int) -> int:
 @inline_kernel
 def credit(catalog: Catalog, number: int, amount: int) -> None:
     """Add to an itemset's count. Sums commute, so it may pass between nodes in any order."""
-    entry = catalog.itemsets[number]
-    entry.current += amount
-    if not entry.queued:
-        entry.queued = True
+    # Booked in bulk, so that the waits for the entries' memory overlap.
+    noted = catalog.credits[np.uint64(catalog.credit_count)]
+    noted.itemset, noted.amount = number, amount
+    catalog.credit_count += amount != 0
+    if catalog.credit_count == _CREDITS:
+        _book_credits(catalog)
+
+
+@kernel
+def _book_credits(catalog: Catalog) -> None:
+    for index in range(catalog.credit_count):
+        number = catalog.credits[index].itemset
+        entry = catalog.itemsets[number]
+        old = entry.current
+        entry.current += catalog.credits[index].amount
+        _enqueue(catalog, number)
+        if not (old and entry.current):
+            charge(catalog.budget, itemset_of(catalog, number), -1 if old else 1)
+    catalog.credit_count = 0
+
+
+@inline_kernel
+def _enqueue(catalog: Catalog, number: int) -> None:
+    if not catalog.itemsets[number].queued:
+        catalog.itemsets[number].queued = True
         catalog.queue[catalog.queue_length] = number
         catalog.queue_length += 1
 
@@ -126,12 +159,13 @@ def inherit(catalog: Catalog, old: Catalog, new_ids: Items, scratch: Items) -> N
                 itemset[index] = new_ids[item]
             number = _add(catalog, itemset, _hash(itemset))
             catalog.itemsets[number].reported = entry.reported
-            credit(catalog, number, 0)
+            _enqueue(catalog, number)
 
 
 @kernel
-def settle(catalog: Catalog, window: Window, min_count: int) -> int:
+def settle(catalog: Catalog, window: Window, hop: Projection, min_count: int) -> int:
     """Write the hop's net changes to `catalog.changes`, and return how many there are."""
+    _book_credits(catalog)
     count = 0
     for number in catalog.queue[: catalog.queue_length]:
         entry = catalog.itemsets[number]
@@ -142,11 +176,11 @@ def settle(catalog: Catalog, window: Window, min_count: int) -> int:
         change.itemset, change.count, change.kind = number, entry.current, CHANGED
         if not entry.reported:
             was_frequent = window.old_stop - window.old_start >= min_count and (
-                entry.current - _gain(catalog, window, number) >= min_count
+                entry.current - _gain(catalog, window, hop, number) >= min_count
             )
             change.kind = SPLIT if was_frequent else FREQUENT
         elif not entry.current:
-            change.count = entry.reported + _gain(catalog, window, number)
+            change.count = entry.reported + _gain(catalog, window, hop, number)
             change.kind = ABSORBED if change.count >= min_count else INFREQUENT
         entry.reported = entry.current
         count += 1
@@ -155,7 +189,16 @@ def settle(catalog: Catalog, window: Window, min_count: int) -> int:
 
 
 @kernel
-def _gain(catalog: Catalog, window: Window, number: int) -> int:
-    """By how much this hop has raised an itemset's support."""
+def _gain(catalog: Catalog, window: Window, hop: Projection, number: int) -> int:
+    """By how much this hop has raised an itemset's support. `hop` may be empty."""
     itemset = itemset_of(catalog, number)
-    return support_in(window, itemset, ENTERING) - support_in(window, itemset, LEAVING)
+    if not hop.size:
+        return support_in(window, itemset, ENTERING) - support_in(window, itemset, LEAVING)
+    gain = 0
+    for start in range(0, hop.width, LANE):
+        rest = hop.width - start
+        lane = load_lane(hop.words, hop.place[itemset[0]] + start, rest)
+        for item in itemset[1:]:
+            lane = both(lane, load_lane(hop.words, hop.place[item] + start, rest))
+        gain += 2 * count_lane(both(lane, load_lane(hop.masks, start, rest))) - count_lane(lane)
+    return gain

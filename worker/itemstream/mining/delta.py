@@ -24,14 +24,14 @@ class Spellings(dict[int, tuple[str, ...]]):
     """The sorted item names of a catalog's itemsets, by number."""
 
     def __init__(self, catalog: Catalog, names: list[str]) -> None:
-        self._starts = catalog.itemsets["start"]
-        self._lengths = catalog.itemsets["length"]
+        self._starts = catalog.itemsets["start"].data
+        self._lengths = catalog.itemsets["length"].data
         self._items = catalog.items.data
         self._name_of = names.__getitem__
 
     def __missing__(self, number: int) -> tuple[str, ...]:
-        start = self._starts.item(number)
-        items = self._items[start : start + self._lengths.item(number)]
+        start = self._starts[number]
+        items = self._items[start : start + self._lengths[number]]
         spelling = self[number] = tuple(sorted(map(self._name_of, items)))
         return spelling
 

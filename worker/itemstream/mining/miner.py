@@ -37,6 +37,9 @@ _RAISED_SHARE = 1 / 4  # what the answer may take at a threshold that is chosen 
 _RETURN_SHARE = 3 / 4  # and at the one that was asked for, to go back to it
 _SLACK_SHARE = 1 / 32  # an answer below this is worth a look for a threshold between the two
 
+_SHORT_HOP = 256
+"""A longer hop that replaces over half the window is a Build: a walk would read more."""
+
 _CHANGE_SIZE = CHANGE.itemsize
 
 
@@ -83,10 +86,12 @@ class NewMoment:
         transactions: Iterable[Iterable[str]] = (),
     ) -> None:
         self._capacity, self._min_count, self._max_itemsets = capacity, min_count, max_itemsets
+        self._longest_walk = max(_SHORT_HOP, capacity // 2)
         self._lock = threading.Lock()  # kernels run without the GIL
         self._hop = native(next_hop)
         vocabulary = Vocabulary(packed[0])
-        streams = np.frombuffer(packed[1], np.uint32), vocabulary.encode(transactions)
+        vocabulary.encode(list(transactions))
+        streams = np.frombuffer(packed[1], np.uint32), vocabulary.take_stream()
         contents = Contents(capacity, vocabulary.names, *streams).after()
         while (built := build(contents, self._min_count, max_itemsets)).changes is None:
             del built  # its arrays are large
@@ -125,20 +130,22 @@ class NewMoment:
         A transaction is a collection of strings. After a TypeError or an OverBudgetError, the
         miner is as it was.
         """
-        if not isinstance(transactions, list):
+        if type(transactions) is not list:
             # Copied, because an iterator may reuse or invalidate what it has yielded.
             copies = (each if isinstance(each, str) else tuple(each) for each in transactions)
-            transactions = deque(copies, maxlen=self._capacity)
+            transactions = list(deque(copies, maxlen=self._capacity))
         elif len(transactions) > self._capacity:
             transactions = transactions[-self._capacity :]
         with self._lock:
-            entering = self._vocabulary.encode(transactions)
+            self._vocabulary.encode(transactions)
+            changes = None
             try:
-                changes = self._hop(self._tree, entering)
+                if len(transactions) <= self._longest_walk:
+                    changes = self._hop(self._tree, self._vocabulary.batch)
             except OutOfRoomError:
-                changes = None
+                pass
             if changes is None:
-                changes = self._rebuild(entering)
+                changes = self._rebuild(self._vocabulary.take_stream())
             return Delta((self._changes[: changes * _CHANGE_SIZE].tobytes(), self._spellings))
 
     def closed(self) -> dict[frozenset[str], int]:
@@ -218,6 +225,7 @@ class NewMoment:
         0 again, and ranks the items afresh. There is then room for as many transactions again as
         the window holds, and for the tree to grow, so the cost is spread over many hops.
         """
+        self._tree.abandon()
         old = self._tree.window.stream()
         vocabulary, new_ids = self._vocabulary.pruned(old, entering)
         if vocabulary is not self._vocabulary:
@@ -239,7 +247,7 @@ class NewMoment:
         return built.changes
 
     def _adopt(self, tree: Tree, vocabulary: Vocabulary) -> None:
-        vocabulary.lengths = tree.budget.lengths.data
+        vocabulary.batch.lengths = tree.budget.lengths
         # In one step, so that an interrupt cannot leave parts of two states.
         vars(self).update(
             _vocabulary=vocabulary,
@@ -262,3 +270,11 @@ class NewMoment:
             f"max_itemsets={self._max_itemsets}; {remedy}",
             fitting,
         )
+
+
+def compile_miner() -> None:
+    """Compile every kernel now, or load it, so that no later call waits for that."""
+    miner = NewMoment(1, min_count=1)
+    miner.update([["a"]])
+    miner.support(["a"])
+    miner.pack()

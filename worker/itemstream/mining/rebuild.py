@@ -66,7 +66,6 @@ def build(
     The changes are against the catalog `before`, which comes with each of its items' new id.
     """
     occurrences = len(contents.old) + len(contents.entering)
-    catalog, new_ids = before or (Catalog(1, 0), NOTHING)
     lengths = np.zeros(2 * len(contents.names) + _SPARE, np.int32)
     lengths[: len(contents.names)] = np.fromiter(map(len, contents.names), np.int32)
     room = max(room, occurrences // 8, 16 * _SPARE)  # any guess is safe
@@ -75,12 +74,13 @@ def build(
         most = budget.max_room + 16 * _SPARE
         window = _load_window(contents, len(lengths))
         tree = Tree(window, min_count, min(room, most), budget)
+        catalog, new_ids = before or (tree.catalog, NOTHING)  # which is empty
         try:
             return Built(tree, native(first_hop)(tree, catalog, new_ids, _commonest_first(tree)))
         except OutOfRoomError:
             if room >= most or budget.is_overspent(window):
                 return Built(tree, None)
-        del tree, window  # before the larger ones are made
+        del tree, window, catalog  # before the larger ones are made
         room *= 4
 
 
@@ -125,7 +125,9 @@ def _load_window(contents: Contents, items: int) -> Window:
 
 
 def _commonest_first(tree: Tree) -> Items:
-    lists = tree.window.lists
+    """The items that get a rank. Those of the old window do too, as its answer has them."""
+    lists = tree.window.lists[: tree.window.item_limit]
     counts = lists["stop"] - lists["start"]
-    items = np.flatnonzero(counts >= tree.floor)
+    old_counts = counts + lists["leaving"] - lists["entering"]
+    items = np.flatnonzero((counts >= tree.floor) | (old_counts >= tree.min_count))
     return items[np.argsort(-counts[items], kind="stable")].astype(np.uint32)

@@ -28,18 +28,23 @@ def _postings(window: Window, item: int, span: int) -> tuple[int, int]:
     return entry.start if span == WHOLE else entry.stop - entry.entering, entry.stop
 
 
-@kernel
+@inline_kernel
 def _locate(window: Window, item: int, span: int) -> tuple[int, int]:
     """Where the words of an item's bit-sequence over a span are, in `window.sequences`."""
     start, stop = _transactions(window, span)
     row = min(window.rank[item], KEPT_SEQUENCES) * window.row_width
     first, last = row + (start >> 6), row + ((stop + 63) >> 6)
     if window.rank[item] >= KEPT_SEQUENCES:
-        clear(window.sequences[first:last])
-        start, stop = _postings(window, item, span)
-        _write_bits(window, row, start, stop)
-        window.steps += last - first + ITEM_STEPS * (stop - start)
+        _make_sequence(window, item, span, window.sequences[first:last])
     return first, last
+
+
+@kernel
+def _make_sequence(window: Window, item: int, span: int, spare: Words) -> None:
+    clear(spare)
+    start, stop = _postings(window, item, span)
+    _write_bits(window, KEPT_SEQUENCES * window.row_width, start, stop)
+    window.steps += len(spare) + ITEM_STEPS * (stop - start)
 
 
 @inline_kernel
@@ -81,7 +86,7 @@ def select(window: Window, itemset: Items, span: int) -> int:
     return len(mask)
 
 
-@kernel
+@inline_kernel
 def support_in(window: Window, itemset: Items, span: int) -> int:
     mask = window.mask[: select(window, itemset, span)]
     return count_common(mask, mask)

@@ -14,7 +14,7 @@ Three certificates tell whether a node that a hop touches is still what it was:
   items that an open node's closure has gained over its parent's. Else the closure has shrunk.
 - Bound. An item that was too rare to be looked at closely is in at most `bound` of an open node's
   transactions. It can be neither a frequent child nor in the closure before that reaches the
-  threshold. A root keeps track of those items in its own way: see `walk._strays_may_be_frequent`.
+  threshold. A root keeps track of those items in its own way: see `strays.py`.
 - Expiry. Every other item outside the closure is missing from one of the node's transactions that
   is numbered `expiry` or later. The closure cannot gain it before that transaction leaves.
 
@@ -28,9 +28,9 @@ from typing import Annotated
 import numpy as np
 
 from itemstream.kernels.jit import OutOfRoomError, inline_kernel, kernel
-from itemstream.kernels.structs import Array, Bytes, Items, Struct
-from itemstream.mining.budget import Budget, charge
-from itemstream.mining.catalog import Catalog, credit, itemset_of
+from itemstream.kernels.structs import Array, Bytes, Items, Longs, Struct
+from itemstream.mining.budget import Budget
+from itemstream.mining.catalog import Catalog, credit
 from itemstream.mining.projection import Projection
 from itemstream.mining.window import Window
 
@@ -40,8 +40,8 @@ NODE = np.dtype(
     [
         ("count", np.int32),
         ("kind", np.int32),
-        ("itemset", np.int32),  # the closure's number in the catalog
-        ("first", np.int32),  # its children are nodes[first : first + children]
+        ("itemset", np.uint32),  # the closure's number in the catalog
+        ("first", np.uint32),  # its children are nodes[first : first + children]
         ("children", np.int32),
         ("ties", np.int32),  # its ties are labels[first - ties : first]
         ("expiry", np.int32),
@@ -49,7 +49,9 @@ NODE = np.dtype(
     ]
 )
 
-STRAY_BUCKETS = 64
+VISIT = np.dtype([("node", np.uint32), ("depth", np.uint32)])
+
+STRAY_BUCKETS = 256
 
 
 class Tree(Struct):
@@ -57,7 +59,7 @@ class Tree(Struct):
     catalog: Catalog
     budget: Budget
     min_count: int
-    in_hop: int  # still set between hops if the last one was cut short
+    in_hop: int  # still set between hops if only the window's log and the catalog can be used
     floor: int  # the count from which an item gets a rank, and an itemset a node
 
     nodes: Annotated[Array, NODE]  # the node of a single item, a *root*, is at the item's rank
@@ -68,10 +70,13 @@ class Tree(Struct):
 
     hop: Projection  # on leaving transactions, then entering ones
     cover: Projection  # on the window's transactions that hold some node of the current path
-    path: Items  # by depth
+    stack: Annotated[Array, VISIT]  # the nodes that a walk has yet to visit
+    path: Items  # by depth: the labels down to the current node
+    trail: Items  # and the nodes
     closure: Items  # of the node being built; starts with that of its parent
     inside: Bytes  # by item: whether it is in closure
-    listed: Bytes  # by item; scratch, all 0 between calls
+    marks: Longs  # by item: the last call of `mark` that had it
+    last_mark: int
     scratch: Items
 
     def __init__(self, window: Window, min_count: int, room: int, budget: Budget) -> None:
@@ -79,23 +84,24 @@ class Tree(Struct):
         super().__init__()
         items = len(window.lists)
         self.window, self.budget = window, budget
-        self.catalog = Catalog(itemsets=room // 2, items=4 * room)
+        self.catalog = Catalog(budget, itemsets=room // 2, items=4 * room)
         self.min_count = min_count
         self.floor = floor_for(min_count)
         # Each ranked item is in the log at least `floor` times.
         self.roots = self.used = roots = min(items, len(window.log) // self.floor + 1)
         self.hop = Projection(window, room)
         self.cover = Projection(window, room)
-        self.allocate(
-            nodes=roots + room,
-            labels=roots + room,
-            strays=STRAY_BUCKETS * roots,
-            path=items,
-            closure=items,
-            inside=items,
-            listed=items,
-            scratch=items,
-        )
+        self.allocate(nodes=roots + room, inside=items, marks=items)
+        self.reserve(labels=roots + room, stack=roots + room + 1, strays=STRAY_BUCKETS * roots)
+        self.reserve(path=items, trail=items, closure=items, scratch=items)
+
+    def abandon(self) -> None:
+        """Let go of the large arrays that a Build does not read, so that the two never coexist."""
+        self.in_hop = True
+        self.reserve(nodes=0, labels=0, stack=0, strays=0)
+        self.window.reserve(postings=0, sequences=0)
+        for projection in self.hop, self.cover:
+            projection.reserve(words=0, masks=0, stream=0)
 
     def room_used(self) -> int:
         """The least `room` that would hold what the tree has now."""
@@ -122,14 +128,38 @@ def add_node(tree: Tree, label: int, count: int) -> None:
 
 
 @inline_kernel
+def add_child(tree: Tree, index: int, label: int, count: int) -> None:
+    node = tree.nodes[index]
+    if node.first + node.children != tree.used:
+        _move_table(tree, index)
+    add_node(tree, label, count)
+    node.children += 1
+
+
+@kernel
+def _move_table(tree: Tree, index: int) -> None:
+    """Move a node's ties and children to the end, where they have room to grow."""
+    node = tree.nodes[index]
+    for old in range(node.first - node.ties, node.first + node.children):
+        add_node(tree, tree.labels[old], 0)
+        tree.nodes[tree.used - 1] = tree.nodes[old]
+    node.first = tree.used - node.children
+
+
+@inline_kernel
 def report(tree: Tree, itemset: int, old_count: int, count: int) -> None:
     """Keep the catalog in step with an open node: its count if that is frequent, else 0."""
-    was_frequent, is_frequent = old_count >= tree.min_count, count >= tree.min_count
-    amount = count * is_frequent - old_count * was_frequent
-    if amount:
-        credit(tree.catalog, itemset, amount)
-        if is_frequent != was_frequent:
-            charge(tree.budget, itemset_of(tree.catalog, itemset), 1 if is_frequent else -1)
+    least = tree.min_count
+    credit(tree.catalog, itemset, count * (count >= least) - old_count * (old_count >= least))
+
+
+@inline_kernel
+def mark(tree: Tree, items: Items) -> int:
+    """Returns what `tree.marks` has for these items and no others, until the next call."""
+    value = tree.last_mark = tree.last_mark + 1
+    for item in items:
+        tree.marks[item] = value
+    return value
 
 
 @kernel

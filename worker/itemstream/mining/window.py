@@ -11,6 +11,7 @@ import numpy as np
 
 from itemstream.kernels.bits import set_bit
 from itemstream.kernels.jit import OutOfRoomError, inline_kernel, kernel, view_kernel
+from itemstream.kernels.lanes import BLOCK
 from itemstream.kernels.structs import Array, Ints, Items, Longs, Struct, Words
 
 END = 0
@@ -46,8 +47,10 @@ class Window(Struct):
     log: Items  # each transaction's distinct items, then END
     offsets: Longs  # by transaction: where it starts in the log
 
+    ids: Items  # every id that there is room for, in order
+    item_limit: int  # above all that are in the log
     lists: Annotated[Array, POSTINGS]  # by item: where its postings are
-    postings: Ints  # for each item, the transactions that hold it, oldest first
+    postings: Items  # for each item, the transactions that hold it, oldest first
     postings_used: int
     touched: Items  # the items of the current hop
     touched_count: int
@@ -66,15 +69,16 @@ class Window(Struct):
         self.capacity = capacity
         self.row_width = transactions // 64 + 1
         self.allocate(
-            log=occurrences,
-            offsets=transactions + 1,
-            lists=items,
+            offsets=transactions + 1, lists=items, sequences=(KEPT_SEQUENCES + 1) * self.row_width
+        )
+        self.reserve(
+            log=occurrences + BLOCK,  # so that a block can be read from anywhere in it
             postings=2 * occurrences + 4 * items,  # `load` takes half; the rest is for moves
             touched=items,
             ranked=items,
-            sequences=(KEPT_SEQUENCES + 1) * self.row_width,
             mask=self.row_width,
         )
+        self.ids = np.arange(items, dtype=np.uint32)
         self.rank = np.full(items, UNRANKED, np.int32)
 
     def stream(self) -> Items:
@@ -95,36 +99,40 @@ def count_of(window: Window, item: int) -> int:
 @kernel
 def append(window: Window, stream: Items) -> None:
     """Add a stream of transactions: at most `capacity` of them in one hop."""
-    position = window.offsets[window.stop]
-    if position + len(stream) > len(window.log):
+    transaction, position = window.stop, window.offsets[window.stop]
+    if position + len(stream) + BLOCK > len(window.log):
         raise OutOfRoomError
     for item in stream:
-        if item >= len(window.lists) or window.stop + 1 == len(window.offsets):
+        window.log[np.uint64(position)] = item
+        if item != END:
+            position += _post(window, item, transaction)
+            continue
+        if transaction + 1 == len(window.offsets):
             raise OutOfRoomError
-        if item == END or _post(window, item):
-            window.log[position] = item
-            position += 1
-        if item == END:
-            window.stop += 1
-            window.offsets[window.stop] = position
+        transaction, position = transaction + 1, position + 1
+        window.offsets[transaction] = position
+    window.stop = transaction
 
 
 @inline_kernel
-def _post(window: Window, item: int) -> bool:
+def _post(window: Window, item: int, transaction: int) -> bool:
     """Record that the transaction being appended holds an item. False if it is a repeat."""
-    entry = window.lists[item]
+    if item >= len(window.lists):
+        raise OutOfRoomError
+    entry = window.lists[np.uint64(item)]
     if not entry.entering:
         window.touched[window.touched_count] = item
         window.touched_count += 1
-    elif window.postings[entry.stop - 1] == window.stop:
+        window.item_limit = max(window.item_limit, item + 1)
+    elif window.postings[np.uint64(entry.stop - 1)] == transaction:
         return False
     if entry.stop == entry.limit:
         _move_postings(window, item)
-    window.postings[entry.stop] = window.stop
+    window.postings[np.uint64(entry.stop)] = transaction
     entry.stop += 1
     entry.entering += 1
     if window.rank[item] < KEPT_SEQUENCES:
-        set_bit(window.sequences, 64 * window.rank[item] * window.row_width + window.stop)
+        set_bit(window.sequences, 64 * window.rank[item] * window.row_width + transaction)
     return True
 
 
@@ -170,7 +178,7 @@ def load(window: Window, old: Items, entering: Items) -> None:
     for stream in (old, entering):
         for item in stream:
             window.lists[item].limit += 1
-    growth = len(window.log) / max(1, len(old) + len(entering))
+    growth = (len(window.log) - BLOCK) / max(1, len(old) + len(entering))
     for item in range(END + 1, len(window.lists)):
         entry = window.lists[item]
         entry.start = entry.stop = window.postings_used
