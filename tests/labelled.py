@@ -73,3 +73,11 @@ def accuracy(guesses, labels, skip=1000):
 
 def guesses(model, records, labels):
     return [prediction.label for prediction in model.predict_then_learn(records, labels)]
+
+
+def one_by_one(model, records, labels):
+    answers = []
+    for record, label in zip(records, labels, strict=True):
+        answers.append(model.predict_one(record))
+        model.learn_one(record, label)
+    return answers

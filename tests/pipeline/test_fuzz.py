@@ -84,6 +84,20 @@ def test_any_bytes_give_items_within_the_limits_or_a_rejection(settings):
     assert accepted > 100
 
 
+@pytest.mark.parametrize("settings", SETTINGS, ids=range(len(SETTINGS)))
+def test_what_a_record_gives_does_not_depend_on_its_batch(settings):
+    chance = random.Random(str(settings))
+    decoder = Decoder(InputSettings(**settings), "label", room=300)
+    values = [damaged(chance, json.dumps(any_value(chance)).encode()) for _ in range(2000)]
+    baskets, examples, errors = decoder.decode_all(values)
+    assert 0 < len(errors) < len(values)
+    for at, value in enumerate(values):
+        alone = decoder.decode_all([value])
+        assert [baskets[at]] == alone.baskets
+        assert repr(errors.get(at)) == repr(alone.errors.get(0))
+        assert at in errors or examples[at : at + 1] == alone.examples
+
+
 def values_at(value, steps):
     if not steps:
         return value if isinstance(value, list) else [value]

@@ -136,7 +136,7 @@ class PredictionMessage(msgspec.Struct, gc=False, omit_defaults=True):
     partition: int
     offset: int
     id: str | None
-    label: Scalar | None
+    label: Scalar | None  # from here to `other_weight`, the fields of a Prediction in order
     confidence: float | None
     fallback: bool
     rules: tuple[Rule, ...]

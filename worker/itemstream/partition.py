@@ -2,12 +2,13 @@
 
 from array import array
 from collections import deque
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
 
 from itemstream.messages import DeltaMessage, Removal
+from itemstream.mining.backlog import Backlog
 from itemstream.mining.budget import OverBudgetError
 from itemstream.mining.delta import Delta
 from itemstream.mining.miner import EMPTY, NewMoment, Packed
@@ -15,6 +16,8 @@ from itemstream.records.decode import Decoder
 from itemstream.records.extract import Example
 from itemstream.records.rejection import RecordError, Rejection
 from itemstream.settings import Settings
+
+_RUN_RECORDS, _RUN_BYTES = 256, 1 << 20
 
 
 class Intake(NamedTuple):
@@ -51,14 +54,14 @@ class Partition:
         self, settings: Settings, topic: str, number: int, decoder: Decoder | None = None
     ) -> None:
         self.seq = 0  # of the next delta
-        self.min_count = settings.window.threshold()
+        self.min_count = self._least_count = settings.window.threshold()
         self.waiting = 0  # accepted records that no delta covers yet
         self.decoder = decoder or Decoder(settings.input, settings.classifier.label)
         self._chain = settings.kafka.group, topic, number
         self._window = settings.window
         capacity = settings.window.size if settings.deltas.enabled else 0
         self._miner: NewMoment | Packed = EMPTY  # it stays packed until a hop needs it
-        self._entering: deque[list[str]] = deque(maxlen=capacity)
+        self._backlog = Backlog(capacity)
         self._offsets: deque[int] = deque(maxlen=capacity)
         self.timestamp: int | None = None  # of the newest record
         self._must_reset = True
@@ -82,41 +85,35 @@ class Partition:
 
     @property
     def is_raised(self) -> bool:
-        return self.min_count > self._window.threshold()
+        return self.min_count > self._least_count
 
     def accept(
         self,
         values: Sequence[bytes],
         offsets: Sequence[int],
         timestamp_at: Callable[[int], int] | None,
-        feedback: Container[int] = (),
+        feedback: Collection[int] = (),
     ) -> Intake:
         """Take records in offset order. Those at the positions in `feedback` are examples alone."""
-        rejections: list[Rejection] = []
+        errors: dict[int, RecordError] = {}
         examples: dict[int, Example] = {}
-        decode, enter, note = self.decoder.decode, self._entering.append, self._offsets.append
-        entered = newest = 0
-        some_items: list[str] = []
-        for position, value in enumerate(values):
-            try:
-                items, example = decode(value)
-                if position not in feedback:
-                    enter(items)
-                    note(offsets[position])
-                    entered, newest = entered + 1, position
-                elif example and example.label is None:
-                    raise RecordError("bad-label", "the record is feedback, but has no label")
-            except RecordError as error:
-                # A copy, since the original keeps alive all that was parsed.
-                rejections.append(Rejection(position, RecordError(error.cause, str(error))))
-            else:
-                some_items = some_items or items
-                if example:
-                    examples[position] = example
-        if self._offsets and entered:
+        has_items, newest = False, None
+        for run in _runs(values):
+            baskets, found, failed = self.decoder.decode_all(values[run.start : run.stop])
+            errors.update((run[at], error) for at, error in failed.items())
+            examples.update(zip(run, found, strict=False))
+            has_items = has_items or any(baskets)
+            entering: Sequence[int] = run
+            if failed or feedback:
+                entering = [at for at in run if at not in errors and at not in feedback]
+                baskets = [baskets[at - run.start] for at in entering]
+            if entering and self._offsets.maxlen:
+                self._backlog.extend(baskets)
+                self._offsets.extend(map(offsets.__getitem__, entering))
+                self.waiting, newest = self.waiting + len(entering), entering[-1]
+        if newest is not None:
             self.timestamp = timestamp_at(newest) if timestamp_at else None
-            self.waiting += entered
-        return Intake(rejections, examples, bool(some_items))
+        return Intake(_set_aside(errors, examples, feedback), examples, has_items)
 
     def save(self) -> SavedWindow | None:
         """The window, which must owe no delta. None if it is empty."""
@@ -149,8 +146,8 @@ class Partition:
 
     def lower_threshold(self) -> None:
         """Take a raised `min_count` back down, if the window as of the last hop allows it."""
-        miner, least = self._miner, self._window.threshold()
-        if isinstance(miner, NewMoment) and (lower := miner.lower_count(least)):
+        miner = self._miner
+        if isinstance(miner, NewMoment) and (lower := miner.lower_count(self._least_count)):
             self._miner, self.min_count, self._must_reset = miner.pack(), lower, True
 
     def next_delta(self) -> DeltaMessage:
@@ -158,16 +155,14 @@ class Partition:
 
     def hop(self) -> Delta | None:
         """Move the window over the waiting records. None if its answer had to be made anew."""
-        entering = list(self._entering)
-        self._entering.clear()
-        self.waiting = 0
+        backlog, self._backlog, self.waiting = self._backlog, Backlog(self._window.size), 0
         if isinstance(self._miner, NewMoment):
             try:
-                return self._miner.update(entering)
+                return self._miner.absorb(backlog)
             except OverBudgetError as error:
                 self._miner, self.min_count = self._miner.pack(), error.min_count
         size, budget = self._window.size, self._window.max_itemsets
-        self._miner = NewMoment.unpack(self._miner, size, self.min_count, budget, entering)
+        self._miner = NewMoment.unpack(self._miner, size, self.min_count, budget, backlog)
         self.min_count, self._must_reset = self._miner.min_count, True
         return None
 
@@ -206,3 +201,21 @@ class Partition:
 
     def _packed(self) -> Packed:
         return self._miner.pack() if isinstance(self._miner, NewMoment) else self._miner
+
+
+def _runs(values: Sequence[bytes]) -> list[range]:
+    """Their positions, so few at a time that what is parsed stays in the processor's cache."""
+    step = min(_RUN_RECORDS, 1 + _RUN_BYTES // (1 + max(map(len, values), default=0)))
+    return [range(len(values))[start : start + step] for start in range(0, len(values), step)]
+
+
+def _set_aside(
+    errors: dict[int, RecordError], examples: dict[int, Example], feedback: Iterable[int]
+) -> list[Rejection]:
+    """The rejections, with those of feedback that has no label. They leave the examples."""
+    for at in feedback:
+        if at in examples and at not in errors and examples[at].label is None:
+            errors[at] = RecordError("bad-label", "the record is feedback, but has no label")
+    for at in errors:
+        examples.pop(at, None)
+    return [Rejection(at, errors[at]) for at in sorted(errors)]

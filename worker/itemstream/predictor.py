@@ -1,7 +1,10 @@
 """One input partition's model: examples in, predictions out. It does no I/O and has no clock."""
 
 from collections.abc import Container, Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
+
+from msgspec.structs import astuple
 
 from itemstream.classify.model import RuleModel
 from itemstream.messages import PredictionMessage
@@ -29,23 +32,14 @@ class Predictor:
         self, examples: Examples, offsets: Sequence[int], feedback: Container[int]
     ) -> Forecast:
         """Predict and then learn each example in turn. Feedback is scored, but gets no message."""
-        labels = [example.label for example in examples.values()]
-        answers = self.model.predict_then_learn([e.features for e in examples.values()], labels)
+        labels = list(map(attrgetter("label"), examples.values()))
+        features = map(attrgetter("features"), examples.values())
+        answers = self.model.predict_then_learn(features, labels)
+        topic, number = self._topic, self._number
         messages = {
-            position: PredictionMessage(
-                v=1,
-                topic=self._topic,
-                partition=self._number,
-                offset=offsets[position],
-                id=example.id,
-                label=answer.label,
-                confidence=answer.confidence,
-                fallback=answer.fallback,
-                rules=answer.rules,
-                other_weight=answer.other_weight,
-            )
-            for (position, example), answer in zip(examples.items(), answers, strict=True)
-            if position not in feedback
+            at: PredictionMessage(1, topic, number, offsets[at], example.id, *astuple(answer))
+            for (at, example), answer in zip(examples.items(), answers, strict=True)
+            if at not in feedback
         }
         pairs = zip(answers, labels, strict=True)
         return Forecast(messages, [answer.label == label for answer, label in pairs if label])

@@ -17,10 +17,11 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from itemstream.classify.options import BASKET, MAX_ITEM_LENGTH, Options
+from itemstream.classify.row import Row
 from itemstream.kernels.structs import Array
 from itemstream.spelling import Scalar, spell
 
-Record = Mapping[str, Any] | Iterable[str]
+Record = Mapping[str, Any] | Iterable[str] | Row
 
 CELL = np.dtype([("feature", np.int64), ("number", np.float64)], align=True)
 Cells = Annotated[Array, CELL]
@@ -60,11 +61,15 @@ class Vocabulary:
         self._stated |= dict.fromkeys(options.numeric, True)
         self.kinds = dict(kinds)
         self._fields: dict[str | int, _Field] = {}
+        self._row_names: tuple[str, ...] = ()
+        self._row_known: list[dict[str | int, bytes]] = []  # for each of those, cells by value
         for feature in features:
             self._id_of(feature)
 
     def encode(self, record: Record, learning: bool) -> bytes:
         """A record's cells. Only one that will be learned from adds to the vocabulary."""
+        if type(record) is Row:
+            return self._encode_row(record, learning)
         if type(record) is not dict:
             record = _as_fields(record)
         cells, fields = [], self._fields
@@ -78,6 +83,20 @@ class Vocabulary:
                 cells.append(_pack(field.feature, value))
             else:
                 cells += self._other_cells(field, value, learning)
+        return b"".join(cells)
+
+    def _encode_row(self, row: Row, learning: bool) -> bytes:
+        """Nearly every value has been seen before, and takes no step in Python."""
+        names, values = row.names, row.values
+        if names is not self._row_names:
+            self._row_names, self._row_known = names, [{} for _ in names]
+        cells: list[Any] = list(map(dict.get, self._row_known, values))
+        at = -1
+        for _ in range(cells.count(None)):
+            at = cells.index(None, at + 1)
+            cell = cells[at] = self.encode({names[at]: values[at]}, learning)
+            if learning:  # or it might lack a cell that it will get later
+                self._row_known[at][values[at]] = cell
         return b"".join(cells)
 
     def settle(self, cells: Cells) -> None:

@@ -1,6 +1,7 @@
 """Kafka's records as the columns that a partition takes."""
 
 import bisect
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from itemstream.kafka.clients import Headers
 
 FEEDBACK_HEADER = "itemstream-feedback"
 _FRAME_HEADER = "__value_schema_id"  # where a serializer may put what would start the value
+_UNREADABLE_HEADERS = SystemError, UnicodeDecodeError  # the client's, for a name that is not UTF-8
 
 offset_of: Callable[[Message], Any] = Message.offset
 
@@ -31,11 +33,12 @@ def split_at(records: list[Message], offset: int) -> tuple[list[Message], list[M
 
 
 def columns_of(records: list[Message], *, framed: bool) -> Columns:
-    feedback = {
-        position
-        for position, headers in enumerate(map(headers_of, records))
-        if headers and FEEDBACK_HEADER in dict(headers)
-    }
+    try:
+        headers: list[Any] = list(map(Message.headers, records))
+    except _UNREADABLE_HEADERS:
+        headers = list(map(headers_of, records))
+    with_headers = itertools.compress(itertools.count(), headers)
+    feedback = {at for at in with_headers if FEEDBACK_HEADER in dict(headers[at])}
     values = list(map(framed_value if framed else Message.value, records))
     return Columns(
         values, list(map(offset_of, records)), lambda at: records[at].timestamp()[1], feedback
@@ -53,6 +56,6 @@ def framed_value(record: Message) -> bytes:
 def headers_of(record: Message) -> Headers:
     try:
         headers: Any = record.headers()
-    except (SystemError, UnicodeDecodeError):  # the client has no way to give such a name
+    except _UNREADABLE_HEADERS:
         return [("itemstream-headers-dropped", "a header's name is not UTF-8")]
     return headers or []

@@ -18,7 +18,7 @@ from itemstream.kafka.status import Status
 from itemstream.kafka.topics import Cluster
 from itemstream.mining.miner import compile_miner
 
-_BATCH = 2000
+_BATCH = 1000
 _FINISH_SECONDS = 5
 _LONGEST_POLL_SECONDS = 0.25  # how soon a stop is noticed
 _RESTORING_POLL_SECONDS = 0.01  # and how soon the end of a lookup is

@@ -139,10 +139,15 @@ def _slot_of(table: Table, name: int) -> tuple[int, int]:
     slot = widen(mixed >> np.uint64(table.shift))
     while table.ids[slot] != END and not (
         table.keys[slot] == key
-        and (key >= 0 or not compare_texts(name, list_item(table.names, table.ids[slot])))
+        and (key >= 0 or _is_same(name, list_item(table.names, table.ids[slot])))
     ):
         slot = (slot + 1) & (len(table.ids) - 1)
     return slot, key
+
+
+@inline_kernel
+def _is_same(name: int, other: int) -> bool:
+    return name == other or not compare_texts(name, other)
 
 
 @kernel

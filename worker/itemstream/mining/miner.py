@@ -11,6 +11,7 @@ from bitarray.util import zeros
 
 from itemstream.kernels.jit import OutOfRoomError, native
 from itemstream.kernels.structs import Items
+from itemstream.mining.backlog import Backlog
 from itemstream.mining.budget import OverBudgetError
 from itemstream.mining.catalog import CHANGE
 from itemstream.mining.delta import Delta, Spellings, by_items
@@ -83,14 +84,15 @@ class NewMoment:
         min_count: int,
         max_itemsets: int,
         packed: Packed = EMPTY,
-        transactions: Iterable[Iterable[str]] = (),
+        backlog: Backlog | None = None,
     ) -> None:
         self._capacity, self._min_count, self._max_itemsets = capacity, min_count, max_itemsets
         self._longest_walk = max(_SHORT_HOP, capacity // 2)
         self._lock = threading.Lock()  # kernels run without the GIL
         self._hop = native(next_hop)
         vocabulary = Vocabulary(packed[0])
-        vocabulary.encode(list(transactions))
+        if backlog:
+            backlog.encode_by(vocabulary)
         streams = np.frombuffer(packed[1], np.uint32), vocabulary.take_stream()
         contents = Contents(capacity, vocabulary.names, *streams).after()
         while (built := build(contents, self._min_count, max_itemsets)).changes is None:
@@ -138,15 +140,13 @@ class NewMoment:
             transactions = transactions[-self._capacity :]
         with self._lock:
             self._vocabulary.encode(transactions)
-            changes = None
-            try:
-                if len(transactions) <= self._longest_walk:
-                    changes = self._hop(self._tree, self._vocabulary.batch)
-            except OutOfRoomError:
-                pass
-            if changes is None:
-                changes = self._rebuild(self._vocabulary.take_stream())
-            return Delta((self._changes[: changes * _CHANGE_SIZE].tobytes(), self._spellings))
+            return self._advance(len(transactions))
+
+    def absorb(self, backlog: Backlog) -> Delta:
+        """The same for a backlog of this window's size."""
+        with self._lock:
+            backlog.encode_by(self._vocabulary)
+            return self._advance(len(backlog))
 
     def closed(self) -> dict[frozenset[str], int]:
         """The closed frequent itemsets of the window, with their counts."""
@@ -191,14 +191,14 @@ class NewMoment:
         window: int,
         min_count: int,
         max_itemsets: int = DEFAULT_MAX_ITEMSETS,
-        transactions: Iterable[Iterable[str]] = (),
+        backlog: Backlog | None = None,
     ) -> Self:
-        """A miner of the packed transactions and then the others, or of the newest that it holds.
+        """A miner of the packed transactions and the backlog, or of the newest that it holds.
 
         If they are over the budget, its `min_count` is higher than this one.
         """
         miner = cls.__new__(cls)
-        miner._begin(window, min_count, max_itemsets, packed, transactions)
+        miner._begin(window, min_count, max_itemsets, packed, backlog)
         return miner
 
     def lower_count(self, least: int) -> int | None:
@@ -216,6 +216,17 @@ class NewMoment:
 
     def __reduce__(self) -> tuple[Any, tuple[Packed, int, int, int]]:
         return type(self).unpack, (self.pack(), self._capacity, self._min_count, self._max_itemsets)
+
+    def _advance(self, count: int) -> Delta:
+        """Make a hop over the `count` transactions of the vocabulary's batch."""
+        try:
+            is_walk = count <= self._longest_walk
+            changes = self._hop(self._tree, self._vocabulary.batch) if is_walk else None
+        except OutOfRoomError:
+            changes = None
+        if changes is None:
+            changes = self._rebuild(self._vocabulary.take_stream())
+        return Delta((self._changes[: changes * _CHANGE_SIZE].tobytes(), self._spellings))
 
     def _rebuild(self, entering: Items) -> int:
         """Make a hop by Build, on new arrays. Returns the number of changes.

@@ -44,10 +44,19 @@ class Vocabulary:
                     self._index()
                 raise
 
+    def translate(self, stream: Items, other: "Vocabulary") -> None:
+        """The same for a stream of another vocabulary's ids."""
+        self.encode([other.names[1:]])
+        new_ids = np.roll(self.stream(), 1)  # which brings END to the front
+        self.batch.stream, self.batch.length = new_ids[stream], len(stream)
+
+    def stream(self) -> Items:
+        return self.batch.stream[: self.batch.length]
+
     def take_stream(self) -> Items:
-        """The last that was encoded, for a Build. It may be long, so the batch lets go of it."""
-        stream = self.batch.stream[: self.batch.length]
-        self.batch.allocate(stream=0)
+        """For a Build. The stream may be long, so the batch lets go of it."""
+        stream = self.stream()
+        self.batch.reserve(stream=0)
         return stream
 
     def find(self, itemset: Iterable[str]) -> Items | None:

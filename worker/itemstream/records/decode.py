@@ -1,17 +1,19 @@
-"""One record's bytes in, and its items out, or a RecordError. Nothing else is ever raised."""
+"""Records' bytes in, and for each its items or a RecordError. Nothing else is ever raised."""
 
 import itertools
 import sys
 from codecs import BOM_UTF8
-from collections.abc import Callable
-from typing import Any, TypedDict, cast
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple, TypedDict, cast
 
 import msgspec
 
 from itemstream.records import limits
-from itemstream.records.extract import Decoded, Extractor
+from itemstream.records.extract import Decoded, Example, Extractor
 from itemstream.records.paths import leaves
 from itemstream.records.rejection import RecordError
+from itemstream.records.sieve import Sieve, longer_than
 from itemstream.records.values import Number
 from itemstream.settings import InputSettings
 from itemstream.spelling import MAX_EXPONENT
@@ -19,9 +21,18 @@ from itemstream.spelling import MAX_EXPONENT
 Unwrap = Callable[[bytes], bytes]
 """Gives the JSON form of a record that names its schema."""
 
+_STAND_IN = b"[]"
 _LOOKED_AT = 1000  # values of a record, for its paths
 _SHOWN_LENGTH = 80
 _parse_whole = msgspec.json.Decoder(float_hook=Number).decode
+
+
+class Decodings(NamedTuple):
+    """By position. A record with an error has an empty basket, and its example means nothing."""
+
+    baskets: list[list[str]]
+    examples: list[Example]  # empty without a label's path
+    errors: dict[int, RecordError]
 
 
 class Decoder:
@@ -36,6 +47,7 @@ class Decoder:
         self._settings, self._room, self._unwrap = settings, room, unwrap
         self._extractor = extractor = Extractor(settings, label)
         self._is_text, self._max_bytes = settings.format == "text", settings.max_record_bytes
+        self._has_examples = bool(label)
         self._parse = _parser(extractor.keys)
         # No item is longer than its record by more than a number in full and a field's name.
         slack = MAX_EXPONENT + len("-0.") + extractor.longest_name
@@ -44,22 +56,49 @@ class Decoder:
         self._surely_few = room // limits.most_bytes(1, settings.max_item_length)
 
     def decode(self, value: bytes) -> Decoded:
-        if len(value) > self._max_bytes:
-            raise limits.too_large(self._settings)
+        baskets, examples, errors = self.decode_all([value])
+        if errors:
+            raise errors[0]
+        return baskets[0], examples[0] if examples else None
+
+    def decode_all(self, values: Sequence[bytes]) -> Decodings:
+        """What a record gives does not depend on the others. All are in memory at once."""
+        sieve, values, examples = Sieve(), list(values), []
+        for position in longer_than(self._max_bytes, values):
+            sieve.reject(position, limits.too_large(self._settings))
+            values[position] = _STAND_IN
         if self._is_text:
-            decoded = self._extractor.extract_text(as_text(value))
+            baskets = self._extractor.extract_texts(sieve, _as_texts(sieve, values))
         else:
-            value = (self._unwrap(value) if self._unwrap else value).removeprefix(BOM_UTF8)
-            if len(value) > self._surely_shallow:
-                limits.check_depth(value, self._settings)
+            values = sieve.map(self._unwrap, values, _STAND_IN) if self._unwrap else values
+            pairs = sieve.map(self._extractor.extract, self._parse_all(sieve, values), ([], None))
+            baskets = list(map(itemgetter(0), pairs))
+            examples = list(map(itemgetter(1), pairs)) if self._has_examples else []
+        doubtful = longer_than(self._surely_short, values), longer_than(self._surely_few, baskets)
+        for position in set().union(*doubtful):
             try:
-                record = self._parse(value)
+                limits.check_lengths(baskets[position], self._settings, self._room)
+            except RecordError as error:
+                sieve.reject(position, error)
+        for position in sieve.errors:
+            baskets[position] = []
+        return Decodings(baskets, examples, sieve.errors)
+
+    def _parse_all(self, sieve: Sieve, values: list[bytes]) -> list[Any]:
+        values = list(map(bytes.removeprefix, values, itertools.repeat(BOM_UTF8)))
+        for position in longer_than(self._surely_shallow, values):
+            if limits.is_too_deep(values[position], self._settings):
+                sieve.reject(position, limits.too_deep(self._settings))
+                values[position] = _STAND_IN
+        records: list[Any] = []
+        calls = map(self._parse, values)
+        while len(records) < len(values):
+            try:
+                records.extend(calls)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                raise _malformed(value, error) from None
-            decoded = self._extractor.extract(record)
-        if len(value) > self._surely_short or len(decoded[0]) > self._surely_few:
-            limits.check_lengths(decoded[0], self._settings, self._room)
-        return decoded
+                sieve.reject(len(records), _malformed(values[len(records)], error))
+                records.append([])
+        return records
 
     def paths_in(self, value: bytes) -> list[str]:
         """Some of the paths at which a record has values, whatever the settings ask for."""
@@ -72,10 +111,15 @@ class Decoder:
             return None
         try:
             value = (self._unwrap(value) if self._unwrap else value).removeprefix(BOM_UTF8)
-            limits.check_depth(value, self._settings)
-            return _parse_whole(value)
+            return None if limits.is_too_deep(value, self._settings) else _parse_whole(value)
         except (RecordError, msgspec.DecodeError, UnicodeDecodeError):
             return None
+
+
+def _as_texts(sieve: Sieve, values: list[bytes]) -> list[str]:
+    joined = b"".join(values)
+    is_plain = joined.isascii() and b"\0" not in joined
+    return sieve.map(bytes.decode if is_plain else as_text, values, "")
 
 
 def as_text(value: bytes) -> str:

@@ -3,6 +3,7 @@
 import csv
 import functools
 import re
+from collections.abc import Callable
 
 from itemstream.records.rejection import RecordError
 
@@ -24,6 +25,10 @@ def split(text: str, delimiter: str) -> list[str]:
         except csv.Error:
             raise RecordError("malformed", "a value is too long, or has a line break") from None
     return list(filter(None, map(str.strip, values)))
+
+
+def splitter(delimiter: str) -> Callable[[str], list[str]]:
+    return functools.partial(split, delimiter=delimiter) if delimiter else str.split
 
 
 def join(values: list[str], delimiter: str) -> str:

@@ -1,30 +1,52 @@
 """Take a transaction's items out of a parsed record, and what a classifier needs of it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import chain
+from operator import getitem
 from typing import Any
 
 import msgspec
 from msgspec import UNSET
 
 from itemstream.classify.options import BASKET, MAX_LABEL_LENGTH
+from itemstream.classify.row import Row
 from itemstream.records import limits
 from itemstream.records.bins import Bins
-from itemstream.records.delimited import split
-from itemstream.records.paths import EACH, finder, first_keys, leaves
+from itemstream.records.delimited import split, splitter
+from itemstream.records.paths import EACH, finder, finder_of_all, first_keys, leaves
 from itemstream.records.rejection import RecordError
+from itemstream.records.sieve import Sieve, longer_than
 from itemstream.records.values import spell_all, spell_optional
 from itemstream.settings import ALL_FIELDS, InputSettings
 
-Features = dict[str, str | list[str]]
+Features = dict[str, str | int | list[str]]
+
+_PLAIN = frozenset([str, int])  # the kinds of value that are their own text
+_KEPT_ITEMS, _KEPT_LENGTH = 500, 200
 
 
 class Example(msgspec.Struct, gc=False):
-    features: Features
+    features: Features | Row
     label: str | None
     id: str | None
 
 
 Decoded = tuple[list[str], Example | None]
+
+
+class _Items(dict[str | int, str]):
+    """A field's items by their plain values. Recent ones are kept, and so are made only once."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def __missing__(self, value: str | int) -> str:
+        item = "" if value == "" else f"{self._path}={value}"
+        if len(self) == _KEPT_ITEMS:
+            self.clear()
+        if len(item) <= _KEPT_LENGTH:
+            self[value] = item
+        return item
 
 
 class Extractor:
@@ -39,14 +61,16 @@ class Extractor:
         self._find_items = finder(settings.items) if settings.items else lambda _: UNSET
         self._items_place, self._label_place = repr(settings.items), repr(label)
         self._takes_bare_lists = not any(path.startswith(EACH) for path in paths)
-        self._fields = [path for path in fields if path != ALL_FIELDS]
-        self._finders = list(map(finder, self._fields))
+        self._fields = tuple(path for path in fields if path != ALL_FIELDS)
+        self._find_fields = finder_of_all(self._fields)
+        self._field_items = list(map(_Items, self._fields))
         self._takes_all = ALL_FIELDS in fields
         self._spoken_for = {path.removesuffix(EACH) for path in (*paths, *about)}
         self._has_fields, self._about = bool(fields), list(map(finder, about))
         self._bins = {path: Bins(path, edges) for path, edges in settings.bins.items()}
         self._excluded = settings.excluded()
         self._are_fields_plain = not (self._bins or self._excluded)
+        self._may_be_row = self._are_fields_plain and bool(fields) and not self._takes_all
 
         # The keys at the top of a record that matter, unless all do.
         self.keys = None if self._takes_all else set().union(*map(first_keys, paths + about))
@@ -63,7 +87,7 @@ class Extractor:
         values = listed if type(listed) is list else self._as_list(listed)
         if len(values) > self._max_items:
             raise limits.too_many_items(self._settings)
-        basket = spell_all(values, place)
+        basket = spell_all(values, place) if values else values
         if self._excluded:
             basket = self._kept(basket)
         if not self._has_fields and not self._about and listed is not UNSET:
@@ -72,38 +96,44 @@ class Extractor:
         if listed is UNSET and not features:
             raise RecordError("missing-path", self._missing)
         if basket:
-            features[BASKET] = basket
-            items = basket + items
+            features, items = {**dict(features.items()), BASKET: basket}, basket + items
         return items, self._example(record, features) if self._about else None
 
-    def extract_text(self, text: str) -> Decoded:
-        basket = split(text, self._delimiter)
-        if len(basket) > self._max_items:
-            raise limits.too_many_items(self._settings)
-        return self._kept(basket) if self._excluded else basket, None
+    def extract_texts(self, sieve: Sieve, texts: list[str]) -> list[list[str]]:
+        baskets = sieve.map(splitter(self._delimiter), texts, [])
+        for position in longer_than(self._max_items, baskets):
+            sieve.reject(position, limits.too_many_items(self._settings))
+        return list(map(self._kept, baskets)) if self._excluded else baskets
 
     def _kept(self, items: list[str]) -> list[str]:
         return [item for item in items if item not in self._excluded]
 
     def _as_list(self, value: object) -> list[str]:
-        if value in (UNSET, None, ""):
+        if value is UNSET or value in (None, ""):
             return []
         if self._delimiter:
             return split(spell_optional(value, self._items_place) or "", self._delimiter)
         hint = "; to split a string, set input.delimiter" if type(value) is str else ""
         raise RecordError("bad-item", f"{self._items_place} is not a list{hint}")
 
-    def _read_fields(self, record: Any, room: int) -> tuple[Features, list[str]]:
-        """Every field that is there has a feature, if only an empty list. `room` is in items."""
+    def _read_fields(self, record: Any, room: int) -> tuple[Features | Row, list[str]]:
+        """The features and the items. `room` is in items."""
+        values = self._find_fields(record)
+        if self._may_be_row and len(values) <= room and _PLAIN.issuperset(map(type, values)):
+            items = list(map(getitem, self._field_items, values))
+            if all(items):
+                return Row(self._fields, values), items
+        return self._read_any_fields(record, values, room)
+
+    def _read_any_fields(
+        self, record: Any, values: Sequence[Any], room: int
+    ) -> tuple[Features, list[str]]:
+        """Every field that is there has a feature, if only an empty list."""
         features: Features = {}
         items: list[str] = []
-        plain = self._are_fields_plain
-        values: Iterable[tuple[str, Any]] = zip(
-            self._fields, [find(record) for find in self._finders], strict=True
-        )
-        for path, value in [*values, *self._other_fields(record)] if self._takes_all else values:
-            kind = type(value)
-            if plain and ((kind is str and value) or kind is int):
+        others = self._other_fields(record) if self._takes_all else []
+        for path, value in chain(zip(self._fields, values, strict=True), others):
+            if (kind := type(value)) in _PLAIN and value != "" and self._are_fields_plain:
                 text = features[path] = f"{value}"
                 items.append(f"{path}={text}")
             elif value is not UNSET:
@@ -133,7 +163,7 @@ class Extractor:
                 found.setdefault(path, []).append(value)
         return [(path, each if len(each) > 1 else each[0]) for path, each in found.items()]
 
-    def _example(self, record: Any, features: Features) -> Example:
+    def _example(self, record: Any, features: Features | Row) -> Example:
         """An id is only copied, so one that is not a plain value does not spoil its record."""
         find_label, find_id = self._about
         try:

@@ -28,14 +28,18 @@ def item_too_long(settings: InputSettings) -> RecordError:
     return RecordError("item-too-long", f"an item has over {limit}")
 
 
-def check_depth(json: bytes, settings: InputSettings) -> None:
+def too_deep(settings: InputSettings) -> RecordError:
+    limit = f"{settings.max_depth:,} deep (input.max_depth)"
+    return RecordError("too-deep", f"the record is nested over {limit}")
+
+
+def is_too_deep(json: bytes, settings: InputSettings) -> bool:
     """A parser's own limit would depend on the call stack, and so differ in a restore."""
     if json.count(b"[") + json.count(b"{") <= settings.max_depth:
-        return
+        return False
     steps = _STRING.sub(b"", json).translate(_STEPS).replace(b"\0", b"")
-    if np.frombuffer(steps, np.int8).cumsum(dtype=np.int32).max(initial=0) > settings.max_depth:
-        limit = f"{settings.max_depth:,} deep (input.max_depth)"
-        raise RecordError("too-deep", f"the record is nested over {limit}")
+    depths = np.frombuffer(steps, np.int8).cumsum(dtype=np.int32)
+    return bool(depths.max(initial=0) > settings.max_depth)
 
 
 def check_lengths(items: list[str], settings: InputSettings, room: int) -> None:

@@ -1,8 +1,9 @@
 """Paths into a parsed record: keys separated by dots, with [] for each element of a list."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from typing import Any
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, cast
 
 from msgspec import UNSET, UnsetType
 
@@ -21,6 +22,22 @@ def finder(path: str) -> Finder:
         ways = [way for at in stops for way in _ways(".".join(keys[start:at]), finders[at])]
         finders[start] = _first_of(ways)
     return finders[0] or _itself
+
+
+def finder_of_all(paths: Sequence[str]) -> Callable[[Any], Sequence[Any]]:
+    finders = list(map(finder, paths))
+    are_keys = len(paths) > 1 and not any("." in path or EACH in path for path in paths)
+    at_keys = operator.itemgetter(*paths) if are_keys else None
+
+    def find(value: Any) -> Sequence[Any]:
+        if at_keys and type(value) is dict:
+            try:
+                return cast("tuple[Any, ...]", at_keys(value))
+            except KeyError:
+                pass
+        return [each(value) for each in finders]
+
+    return find
 
 
 def first_keys(path: str) -> set[str]:

@@ -1,0 +1,40 @@
+"""Take a batch of records through one step after another, and set aside those that fail."""
+
+from collections.abc import Callable, Iterator, Sequence, Sized
+from itertools import compress, count
+from typing import Any, TypeVar
+
+from itemstream.records.rejection import RecordError
+
+Result = TypeVar("Result")
+
+
+class Sieve:
+    """A record that has failed goes on as a stand-in, so each keeps its position."""
+
+    def __init__(self) -> None:
+        self.errors: dict[int, RecordError] = {}  # by position: the first that each has met
+
+    def reject(self, position: int, error: RecordError) -> None:
+        # A copy, since the original keeps alive all that was parsed.
+        self.errors.setdefault(position, RecordError(error.cause, str(error)))
+
+    def map(
+        self, step: Callable[[Any], Result], column: Sequence[Any], stand_in: Any
+    ) -> list[Result]:
+        results: list[Result] = []
+        calls = map(step, column)
+        while True:
+            try:
+                results.extend(calls)  # which keeps what it has added if a call raises
+            except RecordError as error:
+                self.reject(len(results), error)
+                results.append(stand_in)
+            else:
+                return results
+
+
+def longer_than(limit: int, column: Sequence[Sized]) -> Iterator[int]:
+    """Their positions. Usually there are none."""
+    if max(map(len, column), default=0) > limit:
+        yield from compress(count(), map(limit.__lt__, map(len, column)))
