@@ -2,6 +2,8 @@ PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
 TOOLS := .cache/tools
+PEERS := .cache/peers
+BENCH ?= miner experiments worker situations files classifiers reader recovery bounds operations
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: demo install test lint check-deploy kafka bench soak
@@ -30,15 +32,16 @@ $(TOOLS):
 kafka:
 	@PYTHONPATH=tests exec $(PYTHON) -m broker.local $(PORT)
 
-bench: .venv/has-bench
-	PYTHONPATH=tests $(BIN)/python benchmarks/miner.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/worker.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/classifiers.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/recovery.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/formats.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/bounds.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/reader.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/operations.py
+# A missed target fails the run, but only at its end.
+bench: .venv/has-bench $(PEERS)/ready
+	@status=0; for name in $(BENCH); do \
+		echo; echo "## $$name"; PYTHONPATH=$(CURDIR)/tests $(BIN)/python benchmarks/$$name.py || status=1; \
+	done; exit $$status
+
+$(PEERS)/ready: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv --clear $(PEERS)
+	$(PEERS)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
 
 soak: .venv/has-dev
 	PYTHONPATH=tests $(BIN)/python benchmarks/soak.py

@@ -15,23 +15,17 @@ import tempfile
 import time
 from pathlib import Path
 
-from broker import free_ports
-from broker.local import local_broker
-from worker import Trial, start_worker
+from common import ITEMSTREAM, data, heading, megabytes, row
+from trial import Trial, broker, worker
 
 CAP_BYTES, CAP_SECONDS = 2 * 2**30, 60
 ENDLESS, STEPS = 20_000_000, 20
-REPLAY = sys.executable, "-m", "itemstream", "replay"
+REPLAY = *ITEMSTREAM, "replay"
 
 
 def capped():
     resource.setrlimit(resource.RLIMIT_AS, (CAP_BYTES, CAP_BYTES))
     resource.setrlimit(resource.RLIMIT_CPU, (CAP_SECONDS, CAP_SECONDS))
-
-
-def megabytes(process, name="VmRSS"):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(re.search(rf"{name}:\s*(\d+)", status)[1]) / 1024
 
 
 def replay(path, flags, limit=None):
@@ -44,18 +38,18 @@ def replay(path, flags, limit=None):
         while process.poll() is None:
             time.sleep(0.01)
             with contextlib.suppress(TypeError):  # it has just ended
-                peak = megabytes(process, "VmHWM")
+                peak = megabytes(process.pid, "VmHWM")
         seconds = time.monotonic() - started
         output.seek(0), errors.seek(0)
         last = json.loads(b"".join(output.readlines()[-1:]) or "null")
         return process.returncode, last, errors.read().decode(), seconds, peak
 
 
-def hard_inputs(data):
+def hard_inputs():
     names = list(map(str, range(500)))
     lacking = "".join(" ".join(names[:n] + names[n + 1 : 40]) + "\n" for n in range(40))
     odd = b'["\xff"]\n["\\ud800"]\n[NaN]\n[1e999999999]\n[' + b"9" * 100_000 + b"]\n"
-    chess = (data / "itemsets" / "chess.dat").read_bytes()
+    chess = data("itemsets/chess.dat").read_bytes()
     yield "chess.dat at 5%", chess, "--window 3196 --min-support 0.05"
     yield (
         "1,000 identical baskets of 500",
@@ -67,9 +61,9 @@ def hard_inputs(data):
     yield "bad UTF-8, surrogate, NaN, huge numbers", b'["a"]\n' + odd, "--min-count 1"
 
 
-def show_hard_inputs(data, folder):
-    print("| input | outcome | seconds | peak MB |\n|" + " --- |" * 4)
-    for name, content, flags in hard_inputs(data):
+def show_hard_inputs(folder):
+    heading("input", "outcome", "seconds", "peak MB")
+    for name, content, flags in hard_inputs():
         (path := folder / "hard").write_bytes(content)
         status, last, errors, seconds, peak = replay(path, flags, capped)
         if refusal := re.search(r"--min-count \d+ fits", errors):
@@ -78,14 +72,14 @@ def show_hard_inputs(data, folder):
             outcome = f"{len(last['added'])} closed itemset, {errors.count('skipped')} skipped"
         else:
             sys.exit(f"{name}: exit status {status}: {errors}")
-        print(f"| {name} | {outcome} | {seconds:.1f} | {peak:.0f} |", flush=True)
+        row(name, outcome, f"{seconds:.1f}", f"{peak:.0f}")
 
 
 class NeverSeen:
     """Records that each have three of retail.dat's items and one of their own."""
 
-    def __init__(self, data):
-        lines = (data / "itemsets" / "retail.dat").read_text().splitlines()
+    def __init__(self):
+        lines = data("itemsets/retail.dat").read_text().splitlines()
         self._starts = [json.dumps(line.split()[:3]).encode()[:-1] for line in lines]
 
     def __len__(self):
@@ -101,35 +95,31 @@ def endless_replay(records):
         for start in range(0, ENDLESS, 10_000):
             process.stdin.write(b"".join(records[n] + b"\n" for n in range(start, start + 10_000)))
             if (start + 10_000) % (ENDLESS // STEPS) == 0:
-                yield megabytes(process)
+                yield megabytes(process.pid)
     assert process.returncode == 0
 
 
 def endless_worker(records):
-    with local_broker(*free_ports(2)) as (address, _):
-        trial = Trial(address, start_worker, records)
+    with broker() as address, Trial(address, worker(), records) as trial:
         for _ in range(STEPS):
             for _ in range(10):  # or the client's queue of a backlog would be measured too
                 trial.send(ENDLESS // STEPS // 10)
                 trial.wait_until_committed()
-            yield megabytes(trial.process)
-        trial.close()
+            yield megabytes(trial.process.pid)
 
 
 def show_endless(records):
-    print("\n| MB over 20 million new items | first quarter | last quarter | ratio |")
-    print("|" + " --- |" * 4)
+    heading("MB over 20 million new items", "first quarter", "last quarter", "ratio")
     for name, run in ("`replay`", endless_replay), ("`run`", endless_worker):
         sizes = list(run(records))
         early, late = statistics.mean(sizes[: STEPS // 4]), statistics.mean(sizes[-STEPS // 4 :])
-        print(f"| {name} | {early:.0f} | {late:.0f} | {late / early:.2f} |", flush=True)
+        row(name, f"{early:.0f}", f"{late:.0f}", f"{late / early:.2f}")
         if late > 1.15 * early:
             sys.exit(f"memory is not flat: {sizes}")
 
 
 def show_windows(records, folder):
-    print("\n| window | seconds | peak MB | above an empty file's | ratio to the row before |")
-    print("|" + " --- |" * 5)
+    heading("window", "seconds", "peak MB", "above an empty file's", "ratio to the row before")
     (path := folder / "new.jsonl").write_bytes(b"")
     base, before = replay(path, "")[4], None
     with path.open("wb") as file:
@@ -138,23 +128,18 @@ def show_windows(records, folder):
         status, last, errors, seconds, peak = replay(path, f"--window {size}")
         assert (status, last["size"]) == (0, size), errors
         ratio = f"{(peak - base) / before:.1f}" if before else ""
-        print(
-            f"| {size:,} | {seconds:.0f} | {peak:.0f} | {peak - base:.0f} | {ratio} |", flush=True
-        )
+        row(f"{size:,}", f"{seconds:.0f}", f"{peak:.0f}", f"{peak - base:.0f}", ratio)
         if before and peak - base > 12 * before:
             sys.exit("memory grows faster than the window")
         before = peak - base
 
 
 def main():
-    if not os.environ.get("ITEMSTREAM_DATA"):
-        sys.exit("Set ITEMSTREAM_DATA to the folder with itemsets/.")
-    data = Path(os.environ["ITEMSTREAM_DATA"])
     subprocess.run([*REPLAY, os.devnull], stdout=subprocess.DEVNULL, check=True)  # to compile
     with tempfile.TemporaryDirectory() as folder:
-        show_hard_inputs(data, Path(folder))
-        show_windows(NeverSeen(data), Path(folder))
-    show_endless(NeverSeen(data))
+        show_hard_inputs(Path(folder))
+        show_windows(NeverSeen(), Path(folder))
+    show_endless(NeverSeen())
 
 
 if __name__ == "__main__":

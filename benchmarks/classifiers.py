@@ -3,24 +3,16 @@
 See docs/benchmarks.md. Name `accuracy`, `speed` or `paper` to run only those parts.
 """
 
-import os
 import statistics
 import sys
 import time
-from pathlib import Path
 
-from river import forest, tree
-
+from common import Targets, cpu_time, data, heading, peer, row
 from itemstream import ACDS, WeightedRules
 from itemstream.classify.methods import compile_kernels
-from labelled import accuracy, guesses, read_set
+from labelled import accuracy, guesses, one_by_one, read_set
 
 OURS = {"ac-ds": ACDS, "weighted": WeightedRules}
-RIVER = {
-    "Hoeffding tree": tree.HoeffdingTreeClassifier,
-    "adaptive tree": lambda **options: tree.HoeffdingAdaptiveTreeClassifier(seed=1, **options),
-    "adaptive forest": lambda **options: forest.ARFClassifier(seed=1, **options),
-}
 LEAST_ON_ADULT = {"ac-ds": 5, "weighted": 1.5}
 
 # The paper's accuracy at each support.
@@ -34,70 +26,38 @@ TABLE_I = {
 }
 
 
-def one_by_one(model, records, labels):
-    answers = []
-    for record, label in zip(records, labels, strict=True):
-        answers.append(model.predict_one(record))
-        model.learn_one(record, label)
-    return answers
-
-
-def river_model(name, records):
-    nominal = [field for field, value in records[0].items() if isinstance(value, str)]
-    return RIVER[name](nominal_attributes=nominal or None)
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
-
-
 def report_accuracy(paths):
-    heading("set", *OURS, *RIVER)
-    table = []
-    for path in paths:
-        records, labels = read_set(path)
-        answers = [guesses(kind(), records, labels) for kind in OURS.values()]
-        answers += [one_by_one(river_model(name, records), records, labels) for name in RIVER]
-        table.append([100 * accuracy(each, labels) for each in answers])
-        row(path.stem, *(f"{each:.2f}" for each in table[-1]))
-    row("mean", *(f"{statistics.mean(column):.2f}" for column in zip(*table, strict=True)))
+    with peer("with_river") as river:
+        heading("set", *OURS, *(names := river("names")))
+        table = []
+        for path in paths:
+            records, labels = read_set(path)
+            ours = [accuracy(guesses(kind(), records, labels), labels) for kind in OURS.values()]
+            table.append(ours + [river("run", name, path)[0] for name in names])
+            row(path.stem, *(f"{100 * each:.2f}" for each in table[-1]))
+    row("mean", *(f"{100 * statistics.mean(each):.2f}" for each in zip(*table, strict=True)))
 
 
-def rates(records, labels):
-    """Records a CPU-second: the median of three rounds, in each of which all take a turn."""
-    runs = {"tree": (one_by_one, lambda: river_model("Hoeffding tree", records))}
-    runs |= {name: (guesses, kind) for name, kind in OURS.items()}
-    runs |= {f"{name}, one a call": (one_by_one, kind) for name, kind in OURS.items()}
-    found = {name: [] for name in runs}
+def rates(river, path):
+    """Records a CPU-second, the tree's first: the median of three rounds, with a turn for each."""
+    records, labels = read_set(path)
+    runs = [(run, kind) for run in (guesses, one_by_one) for kind in OURS.values()]
+    rounds = []
     for _ in range(3):
-        for name, (run, make) in runs.items():
-            started = time.process_time()
-            run(make(), records, labels)
-            found[name].append(len(records) / (time.process_time() - started))
-    return {name: statistics.median(each) for name, each in found.items()}
+        ours = [len(records) / cpu_time(run, kind(), records, labels) for run, kind in runs]
+        rounds.append([river("run", "Hoeffding tree", path)[1], *ours])
+    return map(statistics.median, zip(*rounds, strict=True))
 
 
 def report_speed(paths):
     heading("set", "Hoeffding tree", *OURS, *(f"{name}, one a call" for name in OURS))
-    short = []
-    for path in paths:
-        ours = rates(*read_set(path))
-        peer = ours.pop("tree")
-        row(
-            path.stem,
-            f"{peer:,.0f}",
-            *(f"{each:,.0f} ({each / peer:.2g}x)" for each in ours.values()),
-        )
-        if path.stem == "adult":
-            short = [name for name, least in LEAST_ON_ADULT.items() if ours[name] < least * peer]
-    if short:
-        sys.exit(f"Under the target of {LEAST_ON_ADULT} times the tree on adult: {short}")
+    with peer("with_river") as river, Targets() as targets:
+        for path in paths:
+            tree, *ours = rates(river, path)
+            row(path.stem, f"{tree:,.0f}", *(f"{each:,.0f} ({each / tree:.2g}x)" for each in ours))
+            if path.stem == "adult":
+                for (name, least), rate in zip(LEAST_ON_ADULT.items(), ours, strict=False):
+                    targets.at_least(f"`{name}` on adult, x the tree", rate / tree, least)
 
 
 def report_paper(paths):
@@ -117,9 +77,7 @@ def report_paper(paths):
 
 
 def main():
-    if not os.environ.get("ITEMSTREAM_DATA"):
-        sys.exit("Set ITEMSTREAM_DATA to the folder with labelled/*.csv.")
-    paths = sorted(Path(os.environ["ITEMSTREAM_DATA"], "labelled").glob("*.csv"))
+    paths = sorted(data("labelled").glob("*.csv"))
     for method in OURS:
         compile_kernels(method)
     parts = {"accuracy": report_accuracy, "paper": report_paper, "speed": report_speed}

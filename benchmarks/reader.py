@@ -4,14 +4,12 @@ import functools
 import heapq
 import http.client
 import json
-import os
 import random
 import statistics
-import sys
 import time
-from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
+from common import Targets, data, heading, row
 from itemstream import Reader
 from itemstream.partition import Partition
 from itemstream.settings import InputSettings, Settings, WindowSettings
@@ -20,7 +18,6 @@ from itemstream.web.server import serving
 # Each file with a window and a count that end at about 100,000 closed itemsets.
 WORKLOADS = [("retail.dat", 52_000, 8), ("T10I4D100K.dat", 50_000, 10), ("chess.dat", 2000, 1080)]
 HOPS, QUERIES = 20, 30
-LEAST_SPEED_UP = 20
 
 
 def timed(call):
@@ -109,28 +106,27 @@ def compare(name, reader, lines):
             assert runs[0][0] == expected
             fast = statistics.median(ms for _, ms in runs)
             over_http = mean_ms(functools.partial(fetch, connection, route), arguments)[1]
-            cells = f"{slow:.1f} | {fast:.3f} | {slow / fast:,.0f}x | {over_http:.2f}"
-            yield f"| {name} | {query} | {cells} |", slow / fast
+            yield name, query, slow, fast, over_http
 
 
 def main():
-    if not os.environ.get("ITEMSTREAM_DATA"):
-        sys.exit("Set ITEMSTREAM_DATA to the folder with itemsets/.")
-    print("| data | closed itemsets | first delta | later deltas | rules ms | trending ms |")
-    print("|" + " --- |" * 6)
-    rows, ratios = [], []
+    heading("data", "closed itemsets", "first delta", "later deltas", "rules ms", "trending ms")
+    timings, folds = [], []
     for name, size, min_count in WORKLOADS:
-        lines = (Path(os.environ["ITEMSTREAM_DATA"]) / "itemsets" / name).read_bytes().splitlines()
+        lines = data(f"itemsets/{name}").read_bytes().splitlines()
         reader, first, later = fold(lines, size, min_count)
-        rules, trending = (1000 * timed(call)[1] for call in (reader.rules, reader.trending))
-        ratios += [first[0] / first[1], later[0] / later[1]]
-        cells = f"{ratios[-2]:.1f}x | {ratios[-1]:.1f}x | {rules:,.0f} | {trending:,.0f}"
-        print(f"| {name} | {reader.partitions()[0].itemsets:,} | {cells} |", flush=True)
-        rows += compare(name, reader, lines)
-    print("\n| data | query | scan ms | reader ms | speed-up | over HTTP ms |\n|" + " --- |" * 6)
-    print(*(row for row, _ in rows), sep="\n")
-    if min(ratios) < 1 or min(ratio for _, ratio in rows) < LEAST_SPEED_UP:
-        sys.exit(f"The fold is slower than the worker, or a query is under {LEAST_SPEED_UP}x.")
+        calls = (f"{1000 * timed(call)[1]:,.0f}" for call in (reader.rules, reader.trending))
+        folds += [first[0] / first[1], later[0] / later[1]]
+        itemsets = f"{reader.partitions()[0].itemsets:,}"
+        row(name, itemsets, f"{folds[-2]:.1f}x", f"{folds[-1]:.1f}x", *calls)
+        timings += compare(name, reader, lines)
+    heading("data", "query", "scan ms", "reader ms", "speed-up", "over HTTP ms")
+    for name, query, slow, fast, over_http in timings:
+        row(name, query, f"{slow:.1f}", f"{fast:.3f}", f"{slow / fast:,.0f}x", f"{over_http:.2f}")
+    with Targets() as targets:
+        targets.at_least("the fold, x the pipeline, least", min(folds), 1)
+        least = min(slow / fast for _, _, slow, fast, _ in timings)
+        targets.at_least("a query, x a scan, least", least, 20)
 
 
 if __name__ == "__main__":

@@ -1,26 +1,20 @@
-"""Time restores, hand-overs and a second worker, on a broker with stock timeouts.
-
-See docs/benchmarks.md.
-"""
+"""Time restores and hand-overs, on a broker with stock timeouts. See docs/benchmarks.md."""
 
 import contextlib
 import json
-import os
 import signal
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 from confluent_kafka import TopicPartition
 
-from broker import free_ports
-from broker.local import local_broker
+from common import Targets, baskets_of, heading, row
 from itemstream import NewMoment
 from kafka_worker.ledger import SETTINGS, Ledger
 from kafka_worker.rig import PROTOCOLS, Rig, wait_for
-from labelled import read_set
+from trial import broker
 
 WINDOW = 100_000
 DEFAULTS = {"kafka__client__heartbeat_interval_ms": None}
@@ -85,66 +79,30 @@ def hand_over(rig, protocol, ending):
         return time.monotonic() - started
 
 
-def throughput(rig, records, workers):
-    """Records a second of wall time, over a backlog on four partitions."""
-    settings = DEFAULTS | {"classifier__label": "class", "window__min_support": 0.1}
-    settings["input__fields"] = ",".join(json.loads(records[0]))
-    rig.create(rig.input, 4)
-    running = [rig.start(**settings) for _ in range(workers)]
-
-    def total(name):
-        return [worker.metrics()[(f"itemstream_{name}",)] for worker in running]
-
-    wait_for(lambda: all(total("restore_seconds_count")))
-    for worker in running:
-        worker.process.send_signal(signal.SIGSTOP)
-    for partition in [0, 1, 2, 3] * 3:
-        rig.send(records, partition)
-    for worker in running:
-        worker.process.send_signal(signal.SIGCONT)
-    wanted = 12 * len(records)
-    return wanted / seconds(wait_for, lambda: sum(total("predictions_total")) == wanted)
-
-
 def main():
-    if not os.environ.get("ITEMSTREAM_DATA"):
-        sys.exit("Set ITEMSTREAM_DATA to the folder with itemsets/ and labelled/.")
-    data, misses = Path(os.environ["ITEMSTREAM_DATA"]), []
     with (
-        local_broker(*free_ports(2), quick=False) as (address, _),
+        broker(quick=False) as address,
         tempfile.TemporaryDirectory() as logs,
+        Targets() as targets,
     ):
 
         def measure(method, *arguments):
             with contextlib.closing(Rig(address, Path(logs))) as rig:
                 return method(rig, *arguments)
 
-        print("| window | restore ms | load ms | read ms | restore / (3 x load + read) |")
+        heading("window", "restore ms", "load ms", "read ms", "restore / (3 x load + read)")
         for name, min_count in ("T10I10D200K", 100), ("T10I10D200K", 1000), ("T10I4D100K", 100):
-            lines = (data / "itemsets" / f"{name}.dat").read_text().splitlines()[:WINDOW]
-            times = list(measure(restore, [line.split() for line in lines], min_count))
-            ratio = times[0] / (3 * times[1] + times[2])
-            cells = " | ".join(f"{1000 * each:.0f}" for each in times)
-            print(f"| {name}, count {min_count:,} | {cells} | {ratio:.2f} |", flush=True)
-            misses += [name] * (ratio > 1)
+            times = list(measure(restore, baskets_of(f"{name}.dat")[:WINDOW], min_count))
+            title, ratio = f"{name}, count {min_count:,}", times[0] / (3 * times[1] + times[2])
+            row(title, *(f"{1000 * each:.0f}" for each in times), f"{ratio:.2f}")
+            targets.at_most(f"restore of {title}", ratio, 1)
 
-        print(f"\n| protocol | {' | '.join(LIMITS)} |")
+        heading("protocol", *LIMITS)
         for protocol in PROTOCOLS:
             waits = {ending: measure(hand_over, protocol, ending) for ending in LIMITS}
-            print(
-                f"| {protocol} | {' | '.join(f'{each:.1f} s' for each in waits.values())} |",
-                flush=True,
-            )
-            misses += [e for e in LIMITS if protocol == "classic" and waits[e] > LIMITS[e]]
-
-        rows, labels = read_set(data / "labelled" / "adult.csv")
-        adult = [json.dumps(x | {"class": y}).encode() for x, y in zip(rows, labels, strict=True)]
-        for workers in (1, 2):
-            print(
-                f"{workers} worker(s): {measure(throughput, adult, workers):,.0f} records a second"
-            )
-    if misses:
-        sys.exit(f"Over the target: {misses}")
+            row(protocol, *(f"{each:.1f} s" for each in waits.values()))
+            for ending, limit in LIMITS.items() if protocol == "classic" else ():
+                targets.at_most(f"seconds until output, {ending}", waits[ending], limit)
 
 
 if __name__ == "__main__":
