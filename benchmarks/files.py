@@ -3,6 +3,7 @@
 import collections
 import csv
 import functools
+import gc
 import gzip
 import json
 import statistics
@@ -111,6 +112,7 @@ def show_forms(folder, start_up):
 
 
 def main():
+    gc.disable()  # which would slow the standard library's side alone
     with tempfile.TemporaryDirectory() as name, Targets() as targets:
         start_up = show_start(Path(name), targets)
         show_large(Path(name), targets)

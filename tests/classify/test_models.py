@@ -68,13 +68,14 @@ def test_results_do_not_depend_on_batches_field_order_repeats_or_being_saved(kin
 
 def test_a_row_means_what_its_dict_does(kind):
     chance, names = random.Random(0), ("size", "colour", "code")
-    sizes, colours = [*range(40), "7", "huge", 10**400], ["red", "blue", "7", 7]
+    sizes, colours = [*range(40), "7", "huge", 10**400], ["red", "a=b", "7", 7]
     rows = [(chance.choice(sizes), chance.choice(colours), n // 50) for n in range(1500)]
     labels = [chance.choice([None, *[f"{row[1]}{row[0] in range(20)}"] * 4]) for row in rows]
     dicts = [{name: str(value) for name, value in zip(names, row, strict=True)} for row in rows]
     by_dict, by_row = (kind(block_size=200, numeric=["size"]) for _ in range(2))
     expected = by_dict.predict_then_learn(dicts, labels)
-    assert by_row.predict_then_learn([Row(names, row) for row in rows], labels) == expected
+    rows = [Row(list(map("=".join, each.items()))) for each in dicts]
+    assert by_row.predict_then_learn(rows, labels) == expected
     assert sum(not each.fallback for each in expected) > 1000
 
 

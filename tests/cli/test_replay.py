@@ -41,6 +41,20 @@ def test_final_is_one_reset_that_equals_the_folded_deltas(itemstream):
     assert list(fold(final))[-1][1] == list(fold(chain))[-1][1] != {}
 
 
+@pytest.mark.parametrize("window", [3, 9000, 70_000])
+def test_final_passes_over_early_lines_but_misses_no_bad_one(itemstream, tmp_path, window):
+    lines = [f"é{n % 7} b{n % 3} c{n // 5000}" if n % 999 else "" for n in range(60_000)]
+    lines[20_000] = lines[59_990] = "x" * 5000
+    (path := tmp_path / "long.dat").write_text("\n".join(lines))
+    flags = "replay", path, "--window", window, "--min-count", 2
+    final, chain = itemstream(*flags, "--final"), itemstream(*flags, "--every", 7000)
+    assert final.stderr == chain.stderr
+    assert re.findall(r"line (\d+) skipped", final.stderr) == ["20001", "59991"]
+    ends = [list(fold(deltas(each)))[-1] for each in (final, chain)]
+    assert len({(delta["offset"], delta["size"]) for delta, _ in ends}) == 1
+    assert ends[0][1] == ends[1][1] != {}
+
+
 def test_an_empty_file_gives_an_empty_reset(itemstream):
     (delta,) = deltas(itemstream("replay", "-"))
     assert (delta["reset"], delta["offset"], delta["size"], delta["added"]) == (True, None, 0, [])

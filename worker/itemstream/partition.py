@@ -104,12 +104,14 @@ class Partition:
             examples.update(zip(run, found, strict=False))
             has_items = has_items or any(baskets)
             entering: Sequence[int] = run
+            own = offsets[run.start : run.stop]
             if failed or feedback:
                 entering = [at for at in run if at not in errors and at not in feedback]
                 baskets = [baskets[at - run.start] for at in entering]
+                own = [offsets[at] for at in entering]
             if entering and self._offsets.maxlen:
                 self._backlog.extend(baskets)
-                self._offsets.extend(map(offsets.__getitem__, entering))
+                self._offsets.extend(own)
                 self.waiting, newest = self.waiting + len(entering), entering[-1]
         if newest is not None:
             self.timestamp = timestamp_at(newest) if timestamp_at else None

@@ -5,6 +5,7 @@ feature's id and, for a numeric field, its number. Ids last for one block, so th
 holds more than that block and the rules mention. No result depends on them.
 """
 
+import functools
 import logging
 import math
 import re
@@ -61,8 +62,7 @@ class Vocabulary:
         self._stated |= dict.fromkeys(options.numeric, True)
         self.kinds = dict(kinds)
         self._fields: dict[str | int, _Field] = {}
-        self._row_names: tuple[str, ...] = ()
-        self._row_known: list[dict[str | int, bytes]] = []  # for each of those, cells by value
+        self._cells_by_pair: dict[str, bytes] = {}
         for feature in features:
             self._id_of(feature)
 
@@ -87,16 +87,15 @@ class Vocabulary:
 
     def _encode_row(self, row: Row, learning: bool) -> bytes:
         """Nearly every value has been seen before, and takes no step in Python."""
-        names, values = row.names, row.values
-        if names is not self._row_names:
-            self._row_names, self._row_known = names, [{} for _ in names]
-        cells: list[Any] = list(map(dict.get, self._row_known, values))
+        cells: list[Any] = list(map(self._cells_by_pair.get, row.pairs))
         at = -1
         for _ in range(cells.count(None)):
             at = cells.index(None, at + 1)
-            cell = cells[at] = self.encode({names[at]: values[at]}, learning)
+            name, _, text = row.pairs[at].partition("=")
+            field = self._fields.get(name) or self._open(name, learning)
+            cells[at] = self._text_cell(field, text, learning)
             if learning:  # or it might lack a cell that it will get later
-                self._row_known[at][values[at]] = cell
+                self._cells_by_pair[row.pairs[at]] = cells[at]
         return b"".join(cells)
 
     def settle(self, cells: Cells) -> None:
@@ -162,8 +161,8 @@ class Vocabulary:
         return [field.cells.get(text) or self._text_cell(field, text, learning) for text in texts]
 
 
-def end_cell(label: int) -> bytes:
-    return _pack(END, label)
+end_cell = functools.partial(_pack, END)
+"""The cell that follows a record, given its label's id."""
 
 
 def scalar(value: object, place: str) -> Scalar | None:

@@ -42,6 +42,10 @@ class Tally:
         self._unseen = {path: finder(path) for path in fields if path != ALL_FIELDS}
         self._drought: Drought | None = Drought(decoder)  # until there is an item
 
+    @property
+    def has_items(self) -> bool:
+        return self._drought is None
+
     def add(
         self,
         numbers: Sequence[int],

@@ -5,6 +5,7 @@ import os
 import stat
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -14,9 +15,11 @@ from itemstream.cli.arguments import settings_from
 from itemstream.cli.reading import Tally, layout_from, progress, say
 from itemstream.errors import UsageError
 from itemstream.files.reader import RecordFile, open_records
+from itemstream.files.source import Lines
 from itemstream.messages import DeltaMessage
 from itemstream.partition import Partition
 
+_AT_THE_END = sys.maxsize  # as a number of transactions between deltas
 _LOOK_AHEAD_SECONDS = 3
 
 
@@ -25,9 +28,9 @@ def main(options: argparse.Namespace) -> None:
     settings = replace(settings, deltas=replace(settings.deltas, enabled=True))
     options.show = _what_to_show(options)
     is_report = options.show or sys.stdout.isatty()
-    every = sys.maxsize if options.final or is_report else options.every
+    every = _AT_THE_END if options.final or is_report else options.every
     # A bar would garble what the reader of a pipe prints meanwhile.
-    wants_bar = every == sys.maxsize or stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
+    wants_bar = every == _AT_THE_END or stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
     with open_records(options.file, layout_from(options), settings) as file:
         if file.format == "text" and (settings.input.fields or settings.input.bins):
             raise UsageError(f"{file.source.name} is text, which has no fields to take items from")
@@ -80,7 +83,7 @@ class _Replay:
     def _hops(self, every: int) -> Iterator[None]:
         """Give the partition the file's records, and pause whenever a hop is due."""
         partition, tally = self._partition, self.tally
-        for numbers, values in self._file.batches:
+        for numbers, values in self._skimmed() if every == _AT_THE_END else self._file.batches:
             start = 0
             while start < len(values):
                 stop = min(start + every - partition.waiting % every, len(values))
@@ -101,6 +104,22 @@ class _Replay:
             say(complaint)
         if partition.waiting or not tally.records:
             yield
+
+    def _skimmed(self) -> Iterator[Lines]:
+        """The batches, less those that are sure to be accepted and to leave the window again."""
+        held: deque[Lines] = deque()
+        count, size = 0, self._file.settings.window.size  # of the records that are held
+        for batch in self._file.batches:
+            held.append(batch)
+            count += len(batch.values)
+            if not (self.tally.has_items and self._partition.decoder.surely_accepts(batch.values)):
+                yield from held
+                held, count = deque(), 0
+            while held and count - len(held[0].values) >= size:
+                skipped = len(held.popleft().values)
+                count, self.tally.records = count - skipped, self.tally.records + skipped
+            self._show_progress()
+        yield from held
 
     def _refusal(self, hops: Iterator[None]) -> UsageError:
         source, window, line = self._file.source, self._file.settings.window, self._line

@@ -147,12 +147,12 @@ class _Columns:
 
 
 def _batches(records: Records) -> Iterator[Lines]:
-    batch, size = Lines([], []), 0
+    numbers, values, size = [], [], 0
     for line, record in records:
-        batch.numbers.append(line)
-        batch.values.append(value := msgspec.json.encode(record))
-        if (size := size + len(value)) >= BATCH_BYTES or len(batch.values) == BATCH_ROWS:
-            yield batch
-            batch, size = Lines([], []), 0
-    if batch.values:
-        yield batch
+        numbers.append(line)
+        values.append(value := msgspec.json.encode(record))
+        if (size := size + len(value)) >= BATCH_BYTES or len(values) == BATCH_ROWS:
+            yield Lines(numbers, values)
+            numbers, values, size = [], [], 0
+    if values:
+        yield Lines(numbers, values)

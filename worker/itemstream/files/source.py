@@ -7,7 +7,7 @@ import itertools
 import os
 import stat
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ _GZIP = b"\x1f\x8b"
 class Lines(NamedTuple):
     """Some of a file's lines or records, each with the number of its first line, from 1."""
 
-    numbers: list[int]
+    numbers: Sequence[int]
     values: list[bytes]
 
 
@@ -57,7 +57,9 @@ class Source:
         first = self.first_number
         for batch in self._batches:
             lines = list(map(bytes.strip, batch))
-            if numbers := list(itertools.compress(itertools.count(first), lines)):
+            if lines and all(lines):
+                yield Lines(range(first, first + len(lines)), lines)
+            elif numbers := list(itertools.compress(itertools.count(first), lines)):
                 yield Lines(numbers, list(filter(None, lines)))
             first += len(lines)
 
@@ -72,7 +74,7 @@ class Source:
             lines = text.splitlines(keepends=True)
             if not self._count and lines and b"\0" in lines[0]:
                 raise self.error(1, "not UTF-8 text; save the file as UTF-8 text or CSV")
-            if codecs.BOM_UTF8 in text:  # files that were joined end to end have one each
+            if not text.isascii():  # files that were joined end to end may have a mark each
                 lines = [line.removeprefix(codecs.BOM_UTF8) for line in lines]
             skipped = max(0, self.first_number - 1 - self._count)
             self._count += len(lines)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from operator import getitem
 from typing import Any
 
 import msgspec
@@ -70,7 +69,12 @@ class Extractor:
         self._bins = {path: Bins(path, edges) for path, edges in settings.bins.items()}
         self._excluded = settings.excluded()
         self._are_fields_plain = not (self._bins or self._excluded)
-        self._may_be_row = self._are_fields_plain and bool(fields) and not self._takes_all
+        self._may_be_row = (
+            self._are_fields_plain
+            and not self._takes_all
+            and len(fields) <= settings.max_items
+            and "=" not in "".join(fields)
+        )
 
         # The keys at the top of a record that matter, unless all do.
         self.keys = None if self._takes_all else set().union(*map(first_keys, paths + about))
@@ -92,11 +96,16 @@ class Extractor:
             basket = self._kept(basket)
         if not self._has_fields and not self._about and listed is not UNSET:
             return basket, None
-        features, items = self._read_fields(record, self._max_items - len(basket))
-        if listed is UNSET and not features:
-            raise RecordError("missing-path", self._missing)
-        if basket:
-            features, items = {**dict(features.items()), BASKET: basket}, basket + items
+        found = self._find_fields(record)
+        features: Features | Row
+        if not basket and (items := self._plain_items(found)):
+            features = Row(items)
+        else:
+            features, items = self._read_fields(record, found, self._max_items - len(basket))
+            if listed is UNSET and not features:
+                raise RecordError("missing-path", self._missing)
+            if basket:
+                features[BASKET], items = basket, basket + items
         return items, self._example(record, features) if self._about else None
 
     def extract_texts(self, sieve: Sieve, texts: list[str]) -> list[list[str]]:
@@ -116,19 +125,17 @@ class Extractor:
         hint = "; to split a string, set input.delimiter" if type(value) is str else ""
         raise RecordError("bad-item", f"{self._items_place} is not a list{hint}")
 
-    def _read_fields(self, record: Any, room: int) -> tuple[Features | Row, list[str]]:
-        """The features and the items. `room` is in items."""
-        values = self._find_fields(record)
-        if self._may_be_row and len(values) <= room and _PLAIN.issuperset(map(type, values)):
-            items = list(map(getitem, self._field_items, values))
-            if all(items):
-                return Row(self._fields, values), items
-        return self._read_any_fields(record, values, room)
+    def _plain_items(self, values: Sequence[Any]) -> list[str]:
+        """The fields' items if each has exactly one, and otherwise none."""
+        if self._may_be_row and _PLAIN.issuperset(map(type, values)):
+            items = list(map(dict.__getitem__, self._field_items, values))
+            return items if all(items) else []
+        return []
 
-    def _read_any_fields(
+    def _read_fields(
         self, record: Any, values: Sequence[Any], room: int
     ) -> tuple[Features, list[str]]:
-        """Every field that is there has a feature, if only an empty list."""
+        """Every field that is there has a feature, if only an empty list. `room` is in items."""
         features: Features = {}
         items: list[str] = []
         others = self._other_fields(record) if self._takes_all else []
