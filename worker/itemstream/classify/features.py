@@ -32,7 +32,9 @@ END = -1
 _BASKET_KEY = "items"  # a list under this key is a basket, as it is in a topic's records
 _LARGEST = sys.float_info.max
 # Text with a leading zero, such as 007, is a code.
-_is_number = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?").fullmatch
+_is_number = re.compile(
+    r"[+-]?(?:(?:0|[1-9]\d*+)(?:\.\d*)?+|\.\d+)(?:[eE][+-]?\d+)?+", re.ASCII
+).fullmatch
 _log = logging.getLogger(__name__)
 _pack = struct.Struct("qd").pack
 
@@ -62,14 +64,11 @@ class Vocabulary:
         self._stated |= dict.fromkeys(options.numeric, True)
         self.kinds = dict(kinds)
         self._fields: dict[str | int, _Field] = {}
-        self._cells_by_pair: dict[str, bytes] = {}
         for feature in features:
             self._id_of(feature)
 
     def encode(self, record: Record, learning: bool) -> bytes:
         """A record's cells. Only one that will be learned from adds to the vocabulary."""
-        if type(record) is Row:
-            return self._encode_row(record, learning)
         if type(record) is not dict:
             record = _as_fields(record)
         cells, fields = [], self._fields
@@ -85,18 +84,9 @@ class Vocabulary:
                 cells += self._other_cells(field, value, learning)
         return b"".join(cells)
 
-    def _encode_row(self, row: Row, learning: bool) -> bytes:
-        """Nearly every value has been seen before, and takes no step in Python."""
-        cells: list[Any] = list(map(self._cells_by_pair.get, row.pairs))
-        at = -1
-        for _ in range(cells.count(None)):
-            at = cells.index(None, at + 1)
-            name, _, text = row.pairs[at].partition("=")
-            field = self._fields.get(name) or self._open(name, learning)
-            cells[at] = self._text_cell(field, text, learning)
-            if learning:  # or it might lack a cell that it will get later
-                self._cells_by_pair[row.pairs[at]] = cells[at]
-        return b"".join(cells)
+    def cell_of(self, name: str, text: str, learning: bool) -> bytes:
+        """The same for a record of one text."""
+        return self._text_cell(self._fields.get(name) or self._open(name, learning), text, learning)
 
     def settle(self, cells: Cells) -> None:
         """Decide the kind of each field that is new in a block, and rewrite its cells to suit."""

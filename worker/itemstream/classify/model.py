@@ -12,7 +12,7 @@ from itemstream.classify.answers import NO_RULE, RUN, Answers
 from itemstream.classify.block import Block
 from itemstream.classify.conditions import Condition, Index
 from itemstream.classify.cuts import Cuts
-from itemstream.classify.features import CELL, END, Cells, Record, Vocabulary, end_cell, scalar
+from itemstream.classify.features import CELL, END, Cells, Record, end_cell, scalar
 from itemstream.classify.guard import Guard
 from itemstream.classify.labels import NO_LABEL, Labels
 from itemstream.classify.minority import rare_classes
@@ -161,7 +161,7 @@ class RuleModel(abc.ABC):
         labels.totals.seen, labels.totals.leader = saved.seen, saved.leader
         repertoire.conditions, repertoire.cuts = saved.conditions, saved.cuts
         repertoire.minorities = saved.minorities
-        repertoire.vocabulary = Vocabulary(saved.options, saved.kinds, saved.features)
+        repertoire.start_vocabulary(saved.kinds, saved.features)
         model._prepare(repertoire.index())
         return model
 
@@ -194,7 +194,7 @@ class RuleModel(abc.ABC):
 
     def _encode(self, record: Record, label: Label) -> bytes:
         """A record's cells. If it has a label, it joins the block."""
-        encode = self._repertoire.vocabulary.encode
+        encode = self._repertoire.encode
         known = self._labels.ids.get(label) if type(label) is str else None
         if known is not None:
             cells = encode(record, True) + end_cell(known)

@@ -1,15 +1,16 @@
 """The conditions that a model's rules can use, and how they change from block to block."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
 from itemstream.classify.conditions import ALWAYS, Condition, Index, having, in_order
 from itemstream.classify.cuts import Cuts
-from itemstream.classify.features import END, Cells, Feature, Vocabulary
+from itemstream.classify.features import END, Cells, Feature, Record, Vocabulary
 from itemstream.classify.minority import Minority
 from itemstream.classify.options import Options
+from itemstream.classify.row import KnownCells, Row
 from itemstream.kernels.structs import Array, Doubles, Ints, IntTable
 
 Discretiser = Callable[[str, Doubles, Ints, Cuts | None], tuple[Cuts, list[Condition]]]
@@ -26,9 +27,18 @@ class Repertoire:
         self.conditions = in_order([])
         self.cuts: dict[str, Cuts] = {}
         self.minorities: dict[str, Minority] = {}
-        self.vocabulary = Vocabulary(options, {}, [])
         self._options = options
         self._present: set[str] = set()  # the fields of the last block
+        self.start_vocabulary({}, [])
+
+    def start_vocabulary(self, kinds: Mapping[str, bool], features: Iterable[Feature]) -> None:
+        self.vocabulary = Vocabulary(self._options, kinds, features)
+        self._known = [KnownCells(self.vocabulary.cell_of, learning=each) for each in (False, True)]
+
+    def encode(self, record: Record, learning: bool) -> bytes:
+        if type(record) is Row:
+            return b"".join(map(self._known[learning].__getitem__, record.pairs))
+        return self.vocabulary.encode(record, learning)
 
     def index(self) -> Index:
         return Index(self.conditions, self.vocabulary.ids)
@@ -68,7 +78,7 @@ class Repertoire:
         self.cuts = {name: cuts for name, cuts in self.cuts.items() if name in fields}
         self.minorities = {name: each for name, each in self.minorities.items() if name in fields}
         kinds = {name: kind for name, kind in self.vocabulary.kinds.items() if name in fields}
-        self.vocabulary = Vocabulary(self._options, kinds, features)
+        self.start_vocabulary(kinds, features)
         return new_ids
 
     def _for_minority(self, field: str, numbers: Doubles, is_rare: Array) -> list[Condition]:
