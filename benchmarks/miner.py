@@ -14,7 +14,7 @@ from footprint import alone
 from itemstream import NewMoment
 from oracles.fold import digest
 
-ROUNDS, HOP = 7, 1000
+ROUNDS, HOP = 5, 1000
 MEMORY_FILES = {"quest-low": "T10I10D200K.dat", "10,000 items": "T10I10N10K.dat"}
 
 
@@ -22,6 +22,7 @@ class Times(NamedTuple):
     """In seconds."""
 
     pyfim_first: float
+    cold_first: float
     first: float
     slide: float
     slide_read: float
@@ -63,8 +64,9 @@ class Workload:
     def _round(self):
         starts = range(HOP, self._spec["slides"] + 1, HOP)
         return Times(
-            pyfim_first=self._pyfim_seconds([0]),
-            first=cpu_time(self._loaded),
+            pyfim_first=statistics.median(self._pyfim_seconds([0]) for _ in range(3)),
+            cold_first=cpu_time(self._loaded),  # with the processor's caches as the peer left them
+            first=statistics.median(cpu_time(self._loaded) for _ in range(3)),
             slide=self._call_seconds(update, 1),
             slide_read=self._call_seconds(update_and_read, 1),
             long_run=self._long_run_seconds(),
@@ -127,11 +129,12 @@ def show_hops(results, targets):
 
 
 def show_first_windows(results, targets):
-    heading("workload", "pyfim ms", "first window ms", "x pyfim")
+    heading("workload", "pyfim ms", "first window ms", "x pyfim", "cold ms")
     ratios = []
-    for workload, (pyfim, first, *_) in results.items():
+    for workload, (pyfim, cold, first, *_) in results.items():
         ratios.append(pyfim / first)
-        row(workload.name, f"{1000 * pyfim:.1f}", f"{1000 * first:.1f}", f"{ratios[-1]:.1f}")
+        millis = [f"{1000 * each:.1f}" for each in (pyfim, first, cold)]
+        row(workload.name, *millis[:2], f"{ratios[-1]:.1f}", millis[2])
     targets.at_least("first window, x pyfim, geometric mean", statistics.geometric_mean(ratios), 2)
     targets.at_least("first window, x pyfim, least", min(ratios), 1)
 

@@ -53,8 +53,9 @@ def predicting(method, fields):
 
 
 def quix(address, name):
-    command = PEERS_PYTHON, "-Wignore", PEERS / "quix_pass_through.py", address, name
-    return subprocess.Popen(command, cwd=tempfile.gettempdir())  # where it may keep state
+    command = PEERS_PYTHON, PEERS / "quix_pass_through.py", address, name
+    folder = tempfile.gettempdir()  # where it may keep state
+    return subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
 
 
 def copy_loop(address, name):
@@ -113,7 +114,9 @@ class Trial(contextlib.AbstractContextManager):
         topics = [NewTopic(self._input, partitions), NewTopic(f"{self.name}-out", 1)]
         for creation in self._admin.create_topics(topics).values():
             creation.result()
-        self._producer = Producer({"bootstrap.servers": address, "enable.idempotence": True})
+        self._producer = Producer(
+            {"bootstrap.servers": address, "enable.idempotence": True, "log_level": 3}
+        )
         self._offsets = _consumer(address, self.name)
         self._reader = _consumer(address, f"{self.name}-reader")
         self.process = start(address, self.name)

@@ -32,7 +32,7 @@ LongTable = Annotated[Array, np.int64, 2]
 WordTable = Annotated[Array, np.uint64, 2]
 FloatTable = Annotated[Array, np.float32, 2]
 
-_MAPPED_BYTES = 1 << 22
+_MAPPED_BYTES = 1 << 19
 _SLOT = ir.IntType(64)
 
 

@@ -98,7 +98,7 @@ class Vocabulary:
             outcome = self._intern(self._table, batch, id(transactions), first)
 
     def _index(self) -> None:
-        table = Table(self.names, max(_LEAST_SLOTS, 4 << (2 * len(self.names)).bit_length()))
+        table = Table(self.names, max(_LEAST_SLOTS, 4 << len(self.names).bit_length()))
         native(index_names, keeps_gil=True)(table)
         self._table = table
 

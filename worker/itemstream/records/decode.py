@@ -51,6 +51,7 @@ class Decoder:
         self._parse = _parser(extractor.keys)
         # No item is longer than its record by more than a number in full and a field's name.
         slack = MAX_EXPONENT + len("-0.") + extractor.longest_name
+        self._surely_shallow = 2 * settings.max_depth
         self._surely_short = settings.max_item_length - slack
         self._surely_few = room // limits.most_bytes(1, settings.max_item_length)
 
@@ -96,9 +97,10 @@ class Decoder:
 
     def _parse_all(self, sieve: Sieve, values: list[bytes]) -> list[Any]:
         values = list(map(bytes.removeprefix, values, itertools.repeat(BOM_UTF8)))
-        for position in limits.nested_too_deeply(values, self._settings):
-            sieve.reject(position, limits.too_deep(self._settings))
-            values[position] = _STAND_IN
+        for position in longer_than(self._surely_shallow, values):
+            if limits.is_too_deep(values[position], self._settings):
+                sieve.reject(position, limits.too_deep(self._settings))
+                values[position] = _STAND_IN
         records: list[Any] = []
         calls = map(self._parse, values)
         while len(records) < len(values):
@@ -120,9 +122,7 @@ class Decoder:
             return None
         try:
             value = (self._unwrap(value) if self._unwrap else value).removeprefix(BOM_UTF8)
-            return (
-                None if limits.nested_too_deeply([value], self._settings) else _parse_whole(value)
-            )
+            return None if limits.is_too_deep(value, self._settings) else _parse_whole(value)
         except (RecordError, msgspec.DecodeError, UnicodeDecodeError):
             return None
 

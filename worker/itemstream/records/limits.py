@@ -1,7 +1,6 @@
 """The limits on one record. Each is tested before the work that it bounds."""
 
 import re
-from collections.abc import Sequence
 
 import msgspec
 import numpy as np
@@ -11,7 +10,6 @@ from itemstream.settings import InputSettings
 
 # An unclosed string runs to the end, or each later quote would start the search again.
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
-_CURLY = ord("{") - ord("[")  # the one bit in which they differ
 _STEPS = bytes(1 if byte in b"[{" else 255 if byte in b"]}" else 0 for byte in range(256))
 
 
@@ -35,21 +33,13 @@ def too_deep(settings: InputSettings) -> RecordError:
     return RecordError("too-deep", f"the record is nested over {limit}")
 
 
-def nested_too_deeply(records: Sequence[bytes], settings: InputSettings) -> list[int]:
-    """Their positions. A parser's own limit would depend on the stack, and differ in a restore."""
-    most, lengths = settings.max_depth, list(map(len, records))
-    if max(lengths, default=0) <= 2 * most:  # then a deep one is malformed too
-        return []
-    openings = np.flatnonzero(np.frombuffer(b"".join(records), np.uint8) | _CURLY == ord("{"))
-    counts = np.diff(openings.searchsorted(np.cumsum([0, *lengths])))
-    doubtful = np.flatnonzero(counts > most).tolist()
-    return [at for at in doubtful if lengths[at] > 2 * most and _depth(records[at]) > most]
-
-
-def _depth(json: bytes) -> int:
+def is_too_deep(json: bytes, settings: InputSettings) -> bool:
+    """A parser's own limit would depend on the call stack, and so differ in a restore."""
+    if json.count(b"[") + json.count(b"{") <= settings.max_depth:
+        return False
     steps = _STRING.sub(b"", json).translate(_STEPS).replace(b"\0", b"")
     depths = np.frombuffer(steps, np.int8).cumsum(dtype=np.int32)
-    return int(depths.max(initial=0))
+    return bool(depths.max(initial=0) > settings.max_depth)
 
 
 def check_lengths(items: list[str], settings: InputSettings, room: int) -> None:
