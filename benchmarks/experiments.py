@@ -38,7 +38,7 @@ def experiments(folder):
 
 def generated(folder, items):
     path = folder / f"{items}.dat"
-    flags = f"-T 10 -I 10 -D 200000 -N {items} --output".split()
+    flags = f"-T 10 -I 10 -D 200000 -L 10000 -N {items} --output".split()
     subprocess.run([*ITEMSTREAM, "generate", *flags, path], check=True)
     return path
 
