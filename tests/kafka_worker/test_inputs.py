@@ -8,6 +8,7 @@ import pytest
 
 import streams
 from kafka_worker.rig import wait_for
+from kafka_worker.wire import produce_with_header
 from oracles.brute_force import closed_itemsets
 from registry import order, serializer
 
@@ -41,6 +42,20 @@ def test_records_past_each_limit_are_dead_letters_and_the_rest_flows_on(rig):
     rig.start(**SMALL)
     assert rig.chain(until=2 * len(odd) - 1)[-1][1] == {frozenset("ab"): len(odd)}
     assert causes(rig, len(odd)) == list(odd.values())
+
+
+@pytest.mark.parametrize("has_registry", [False, True])
+def test_a_header_whose_name_is_not_utf_8_does_no_harm(rig, registry, has_registry):
+    """With a registry, a record's headers are read several times. These name no schema."""
+    rig.create(rig.input)
+    rig.send(["ab"])
+    for value in b'["a", "b"]', b"nope", b'["a", "b"]':
+        produce_with_header(rig.address, rig.input, value, b"\xff")
+    rig.start(**SMALL, registry__url=registry.url if has_registry else "")
+    assert rig.chain(until=3)[-1][1] == {frozenset("ab"): 3}
+    (letter,) = wait_for(lambda: rig.read(rig.dead))
+    assert letter.value() == b"nope"
+    assert "itemstream-headers-dropped" in dict(letter.headers())
 
 
 def test_the_log_shows_the_paths_of_records_that_give_no_item(rig):

@@ -33,10 +33,13 @@ def split_at(records: list[Message], offset: int) -> tuple[list[Message], list[M
 
 
 def columns_of(records: list[Message], *, framed: bool) -> Columns:
-    try:
-        headers: list[Any] = list(map(Message.headers, records))
-    except _UNREADABLE_HEADERS:
-        headers = list(map(headers_of, records))
+    headers: list[Any] = []
+    calls = map(Message.headers, records)
+    while len(headers) < len(records):
+        try:
+            headers.extend(calls)  # which keeps what it has added if a call raises
+        except _UNREADABLE_HEADERS:
+            headers.append(_drop_headers(records[len(headers)]))
     with_headers = itertools.compress(itertools.count(), headers)
     feedback = {at for at in with_headers if FEEDBACK_HEADER in dict(headers[at])}
     values = list(map(framed_value if framed else Message.value, records))
@@ -57,5 +60,12 @@ def headers_of(record: Message) -> Headers:
     try:
         headers: Any = record.headers()
     except _UNREADABLE_HEADERS:
-        return [("itemstream-headers-dropped", "a header's name is not UTF-8")]
+        return _drop_headers(record)
     return headers or []
+
+
+def _drop_headers(record: Message) -> Headers:
+    """The client raises only once. After that it gives a broken list, whose use is a crash."""
+    note: Any = [("itemstream-headers-dropped", b"a header's name is not UTF-8")]
+    record.set_headers(note)
+    return list(note)
