@@ -181,8 +181,9 @@ def test_a_long_key_is_not_copied_for_each_of_its_values(record):
 def test_delimited_text_in_a_record_or_a_string(text, delimiter, items):
     assert decode(text.encode(), format="text", delimiter=delimiter) == items
     assert decode(json.dumps({"items": text}).encode(), delimiter=delimiter) == items
-    with pytest.raises(RecordError, match="a quote is unclosed"):
-        decode(b'"a,b', format="text", delimiter=",")
+    for unclosed in b'"a,b', b'a,"':
+        with pytest.raises(RecordError, match="a quote is unclosed"):
+            decode(unclosed, format="text", delimiter=",")
 
 
 def test_items_are_measured_as_a_delta_would_write_them():

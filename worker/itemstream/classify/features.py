@@ -32,9 +32,7 @@ END = -1
 _BASKET_KEY = "items"  # a list under this key is a basket, as it is in a topic's records
 _LARGEST = sys.float_info.max
 # Text with a leading zero, such as 007, is a code.
-_is_number = re.compile(
-    r"[+-]?(?:(?:0|[1-9]\d*+)(?:\.\d*)?+|\.\d+)(?:[eE][+-]?\d+)?+", re.ASCII
-).fullmatch
+_is_number = re.compile(r"[+-]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.A).fullmatch
 _log = logging.getLogger(__name__)
 _pack = struct.Struct("qd").pack
 
