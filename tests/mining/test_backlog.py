@@ -30,9 +30,9 @@ def test_a_backlog_makes_the_same_hop(kind, size):
 
 
 def test_a_long_backlog_forgets_the_names_that_have_left():
-    backlog = Backlog(100)
+    backlog = Backlog(300)
     for start in range(0, 100_000, 250):
         backlog.extend([[f"own{number}"] for number in range(start, start + 250)])
     assert len(backlog._vocabulary.names) < 12_000
-    (miner := NewMoment(100, min_count=1)).absorb(backlog)
-    assert set(miner.closed()) == {frozenset([f"own{n}"]) for n in range(99_900, 100_000)}
+    (miner := NewMoment(300, min_count=1)).absorb(backlog)
+    assert set(miner.closed()) == {frozenset([f"own{n}"]) for n in range(99_700, 100_000)}

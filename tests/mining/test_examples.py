@@ -4,6 +4,7 @@ import copy
 import doctest
 import itertools
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -233,3 +234,15 @@ def test_the_docstrings_example():
     result = doctest.testmod(miner_module)
     assert result.attempted
     assert not result.failed
+
+
+def test_a_lack_of_memory_leaves_the_miner_as_it_was(monkeypatch):
+    miner, names = NewMoment(4, min_count=1), [f"a long name {n}" for n in range(5000)]
+    miner.update([["a"]])
+    with monkeypatch.context() as patch:
+        patch.setattr("itemstream.mining.vocabulary.Table", mock.Mock(side_effect=MemoryError))
+        with pytest.raises(MemoryError):
+            miner.update([names])
+    assert miner.support(names[:1]) == 0
+    miner.update([names[1:3]])
+    assert miner.closed() == {frozenset("a"): 1, frozenset(names[1:3]): 1}

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -18,6 +18,7 @@ from itemstream.records.rejection import RecordError, Rejection
 from itemstream.settings import Settings
 
 _RUN_RECORDS, _RUN_BYTES = 256, 1 << 20
+_NO_LABEL = "the record is feedback, but has no label"
 
 
 class Intake(NamedTuple):
@@ -102,7 +103,10 @@ class Partition:
             baskets, found, failed = self.decoder.decode_all(values[run.start : run.stop])
             errors.update((run[at], error) for at, error in failed.items())
             examples.update(zip(run, found, strict=False))
-            has_items = has_items or any(baskets)
+            for at in filter(feedback.__contains__, run) if feedback and found else ():
+                if at not in errors and examples[at].label is None:
+                    errors[at] = RecordError("bad-label", _NO_LABEL)
+            has_items = has_items or any(baskets[at - run.start] for at in run if at not in errors)
             entering: Sequence[int] = run
             own = offsets[run.start : run.stop]
             if failed or feedback:
@@ -115,14 +119,17 @@ class Partition:
                 self.waiting, newest = self.waiting + len(entering), entering[-1]
         if newest is not None:
             self.timestamp = timestamp_at(newest) if timestamp_at else None
-        return Intake(_set_aside(errors, examples, feedback), examples, has_items)
+        for at in errors:
+            examples.pop(at, None)
+        return Intake([Rejection(at, errors[at]) for at in sorted(errors)], examples, has_items)
 
     def save(self) -> SavedWindow | None:
         """The window, which must owe no delta. None if it is empty."""
         if not self._offsets:
             return None
         offsets = array("q", self._offsets).tobytes()
-        return SavedWindow(self._window.size, self._packed(), offsets, self.timestamp)
+        packed = self._miner.pack() if isinstance(self._miner, NewMoment) else self._miner
+        return SavedWindow(self._window.size, packed, offsets, self.timestamp)
 
     def load(self, saved: SavedWindow) -> None:
         """Start from a saved window, whatever its size and threshold were."""
@@ -201,23 +208,8 @@ class Partition:
             min_count=self.min_count,
         )
 
-    def _packed(self) -> Packed:
-        return self._miner.pack() if isinstance(self._miner, NewMoment) else self._miner
-
 
 def _runs(values: Sequence[bytes]) -> list[range]:
     """Their positions, so few at a time that what is parsed stays in the processor's cache."""
     step = min(_RUN_RECORDS, 1 + _RUN_BYTES // (1 + max(map(len, values), default=0)))
     return [range(len(values))[start : start + step] for start in range(0, len(values), step)]
-
-
-def _set_aside(
-    errors: dict[int, RecordError], examples: dict[int, Example], feedback: Iterable[int]
-) -> list[Rejection]:
-    """The rejections, with those of feedback that has no label. They leave the examples."""
-    for at in feedback:
-        if at in examples and at not in errors and examples[at].label is None:
-            errors[at] = RecordError("bad-label", "the record is feedback, but has no label")
-    for at in errors:
-        examples.pop(at, None)
-    return [Rejection(at, errors[at]) for at in sorted(errors)]

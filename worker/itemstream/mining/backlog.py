@@ -30,13 +30,17 @@ class Backlog:
 
     def extend(self, transactions: list[list[str]]) -> None:
         self._loose += transactions
+        if len(self._loose) >= self._capacity:  # nothing older matters
+            del self._loose[: -self._capacity]
+            self._runs.clear()
+            self._count = 0
         if len(self._loose) > _LOOSE:
             self._encode_loose()
 
     def encode_by(self, vocabulary: Vocabulary) -> None:
         """Make these transactions the batch of a miner's vocabulary."""
         if not self._runs:
-            return vocabulary.encode(self._loose[-self._capacity :])
+            return vocabulary.encode(self._loose)
         own = self._encode_loose()
         stream = np.concatenate([stream for _, stream in self._runs])
         if excess := max(0, self._count - self._capacity):

@@ -190,7 +190,7 @@ class NewMoment:
         packed: Packed,
         window: int,
         min_count: int,
-        max_itemsets: int = DEFAULT_MAX_ITEMSETS,
+        max_itemsets: int,
         backlog: Backlog | None = None,
     ) -> Self:
         """A miner of the packed transactions and the backlog, or of the newest that it holds.

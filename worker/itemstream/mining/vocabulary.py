@@ -40,8 +40,11 @@ class Vocabulary:
                 self._finish(outcome, transactions)
             except BaseException:
                 if len(self.names) > known:
+                    # In place, since the error may be a lack of memory.
+                    self._table.ids.fill(END)
+                    self._table.count = END + 1
                     del self.names[known:]
-                    self._index()
+                    native(index_names, keeps_gil=True)(self._table)
                 raise
 
     def translate(self, stream: Items, other: "Vocabulary") -> None:

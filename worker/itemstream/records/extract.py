@@ -21,7 +21,7 @@ from itemstream.settings import ALL_FIELDS, InputSettings
 Features = dict[str, str | int | list[str]]
 
 _PLAIN = frozenset([str, int])  # the kinds of value that are their own text
-_KEPT_ITEMS, _KEPT_LENGTH = 500, 200
+_KEPT_ITEMS, _KEPT_LENGTH = 5000, 200  # for all fields together; and for each item
 
 
 class Example(msgspec.Struct, gc=False):
@@ -36,12 +36,12 @@ Decoded = tuple[list[str], Example | None]
 class _Items(dict[str | int, str]):
     """A field's items by their plain values. Recent ones are kept, and so are made only once."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, path: str, most: int) -> None:
+        self._path, self._most = path, most
 
     def __missing__(self, value: str | int) -> str:
         item = "" if value == "" else f"{self._path}={value}"
-        if len(self) == _KEPT_ITEMS:
+        if len(self) > self._most:
             self.clear()
         if len(item) <= _KEPT_LENGTH:
             self[value] = item
@@ -62,7 +62,7 @@ class Extractor:
         self._takes_bare_lists = not any(path.startswith(EACH) for path in paths)
         self._fields = tuple(path for path in fields if path != ALL_FIELDS)
         self._find_fields = finder_of_all(self._fields)
-        self._field_items = list(map(_Items, self._fields))
+        self._field_items = [_Items(path, _KEPT_ITEMS // len(fields)) for path in self._fields]
         self._takes_all = ALL_FIELDS in fields
         self._spoken_for = {path.removesuffix(EACH) for path in (*paths, *about)}
         self._has_fields, self._about = bool(fields), list(map(finder, about))
