@@ -121,6 +121,11 @@ def test_generate_follows_its_parameters_and_holds_patterns(itemstream):
     assert text == itemstream(*flags).stdout != itemstream(*flags, "--seed", 1).stdout
 
 
+def test_a_seed_varies_the_groceries_too(itemstream):
+    flags = "generate", "--groceries", "-D", 20
+    assert itemstream(*flags).stdout != itemstream(*flags, "--seed", 1).stdout != ""
+
+
 def test_generate_writes_json_to_a_jsonl_file(itemstream, tmp_path):
     itemstream("generate", "-D", 3, "-N", 1, "-o", tmp_path / "x.jsonl")
     lines = (tmp_path / "x.jsonl").read_text().splitlines()

@@ -6,6 +6,7 @@ import pytest
 from itemstream import Reader
 from itemstream.view import rules
 from itemstream.web.server import serving
+from itemstream.web.sparklines import Sparklines
 from views import Feed, get
 
 PREDICTION = {"v": 1, "topic": "orders", "partition": 0, "offset": 4, "id": None, "label": "x"}
@@ -105,3 +106,14 @@ def test_every_route_answers_as_the_openapi_document_says(url, is_empty):
 def test_on_loopback_another_sites_name_gets_nothing(url):
     assert get(f"{url}api/itemsets", Host="example.com")[0] == 403
     assert get(f"{url}api/itemsets", Host="localhost:1")[0] == 200
+
+
+def test_sparklines_go_on_when_a_partition_is_retired():
+    reader = Feed(4, 2).send(["ab"] * 3).reader
+    Feed(4, 2, reader, number=1).send(["ab"] * 2)
+    sparklines, found = Sparklines(reader), reader.itemsets()
+    sparklines.of(found, "orders", 1)
+    sparklines.of(found, "orders", 0)
+    reader._fold.forget(lambda source: source[1] == 1)
+    sparklines.sample()
+    assert sparklines.of(found, "orders", 0) == [[3, 5]]

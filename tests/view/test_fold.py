@@ -12,6 +12,7 @@ import streams
 from itemstream import Reader
 from itemstream.messages import MESSAGES, json_schema
 from itemstream.view.results import Support
+from itemstream.view.snapshots import Collector
 from oracles.brute_force import closed_itemsets
 from views import Feed
 
@@ -123,3 +124,12 @@ def test_the_readmes_messages_fit_their_schemas_and_no_other():
     validators = [jsonschema.Draft202012Validator(json.loads(json_schema(n))) for n in MESSAGES]
     fits = [[each.is_valid(json.loads(text)) for each in validators] for text in texts]
     assert fits == [[True, False, False], [False, False, True]]
+
+
+@pytest.mark.parametrize(("partitions", "is_used"), [(3, True), (10**9, False)])
+def test_a_snapshot_that_claims_too_many_partitions_is_not_used(partitions, is_used):
+    place = {"delta_topic": "d", "delta_topic_id": "", "delta_partition": 0, "delta_offset": 0}
+    part = json.loads(Feed(4, 1).parts(["a"])[0]) | place | {"topic_id": ""}
+    (collector := Collector()).start(0, b"chain", 0)
+    collector.add(0, b"chain", json.dumps(part | {"partitions": partitions}).encode())
+    assert bool(collector.whole()) == is_used

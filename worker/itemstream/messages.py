@@ -12,6 +12,8 @@ from itemstream.spelling import Scalar
 ENVELOPE_BYTES = 550
 """More than a part with one entry takes, beyond that entry's items and any names."""
 
+PartitionCount = Annotated[int, msgspec.Meta(le=1_000_000)]  # a reader makes a chain for each
+
 _encode = msgspec.json.Encoder().encode
 
 
@@ -108,7 +110,7 @@ class SnapshotMessage(DeltaMessage, kw_only=True):
 class Received(DeltaMessage, kw_only=True):
     """A delta or a snapshot."""
 
-    partitions: Annotated[int, msgspec.Meta(le=1_000_000)] = 0
+    partitions: PartitionCount = 0
 
 
 _decode_delta = msgspec.json.Decoder(Received).decode

@@ -28,7 +28,7 @@ def main(options: argparse.Namespace) -> None:
     suffix = options.output.suffix.lower() if options.output else ""
     as_json = (options.format or FORMATS.get(suffix)) == "json"
     if options.groceries:
-        lines = _json_lines(itertools.islice(grocery_orders(_GROCERY_PERIOD), count))
+        lines = _json_lines(itertools.islice(grocery_orders(_GROCERY_PERIOD, options.seed), count))
     else:
         lines = _json_lines({"items": b} for b in baskets) if as_json else _text_lines(baskets)
     if not options.output:

@@ -27,18 +27,18 @@ _OCCASIONS = {
 _NO_OCCASION, _WHIM_SHARE = "everyday", 0.04
 
 
-def grocery_orders(period: int) -> Iterator[dict[str, object]]:
+def grocery_orders(period: int, seed: int = 0) -> Iterator[dict[str, object]]:
     """Baskets, each with the occasion that the shopper gave, which is mostly the obvious one."""
-    chance = random.Random(1)
-    for basket in _baskets(period):
+    chance = random.Random(2 * seed + 1)
+    for basket in _baskets(period, 2 * seed):
         obvious = (occasion for occasion, signs in _OCCASIONS.items() if signs.issubset(basket))
         whim = chance.random() < _WHIM_SHARE
         yield {"items": basket, "occasion": _NO_OCCASION if whim else next(obvious, _NO_OCCASION)}
 
 
-def _baskets(period: int) -> Iterator[list[str]]:
+def _baskets(period: int, seed: int) -> Iterator[list[str]]:
     """An endless stream. In each `period` baskets, the barbecue lasts from 40% to 70% through."""
-    chance = random.Random(0)
+    chance = random.Random(seed)
     for number in itertools.count():
         basket = set(chance.sample(_IMPULSES, chance.randint(1, 3)))
         for habit, share in _HABITS.items():

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from itemstream.messages import PartitionCount
+
 
 class Header(msgspec.Struct):
     """What tells whether the rest of a snapshot is worth decoding."""
@@ -12,7 +14,7 @@ class Header(msgspec.Struct):
     topic: str
     topic_id: str
     partition: int
-    partitions: int
+    partitions: PartitionCount
     seq: int
     part: int
     more: bool

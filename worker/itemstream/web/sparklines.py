@@ -4,7 +4,7 @@ import threading
 from collections import deque
 
 from itemstream.view.answer import Itemset
-from itemstream.view.reader import Reader
+from itemstream.view.reader import Reader, UnknownPartitionError
 from itemstream.view.results import Counted
 
 _POINTS = 120
@@ -35,7 +35,10 @@ class Sparklines:
         for size in 1, 2:
             self.of(self._reader.itemsets(min_size=size, limit=_ROWS), None, None)
         with self._lock:
-            for (items, topic, partition), series in self._series.items():
-                series.append(
-                    self._reader.support(items, topic=topic, partition=partition).at_least
-                )
+            for (items, topic, partition), series in list(self._series.items()):
+                try:
+                    support = self._reader.support(items, topic=topic, partition=partition)
+                except UnknownPartitionError:  # its chain has been retired
+                    del self._series[items, topic, partition]
+                else:
+                    series.append(support.at_least)
