@@ -121,7 +121,7 @@ def show_endless(records):
 def show_windows(records, folder):
     heading("window", "seconds", "peak MB", "above an empty file's", "ratio to the row before")
     (path := folder / "new.jsonl").write_bytes(b"")
-    base, before = replay(path, "")[4], None
+    (*_, base), before = replay(path, ""), None
     with path.open("wb") as file:
         file.writelines(records[number] + b"\n" for number in range(4_000_000))
     for size in 10_000, 100_000, 1_000_000:

@@ -7,7 +7,7 @@ import statistics
 import sys
 import time
 
-from common import Targets, cpu_time, data, heading, peer, row
+from common import Targets, cpu_time, data, heading, medians, peer, row
 from itemstream import ACDS, WeightedRules
 from itemstream.classify.methods import compile_kernels
 from labelled import accuracy, guesses, one_by_one, read_set
@@ -46,7 +46,7 @@ def rates(river, path):
     for _ in range(3):
         ours = [len(records) / cpu_time(run, kind(), records, labels) for run, kind in runs]
         rounds.append([river("run", "Hoeffding tree", path)[1], *ours])
-    return map(statistics.median, zip(*rounds, strict=True))
+    return medians(rounds)
 
 
 def report_speed(paths):

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import resource
+import statistics
 import subprocess
 import sys
 import time
@@ -18,7 +19,7 @@ PEERS_PYTHON = ROOT / ".cache" / "peers" / "bin" / "python"
 ITEMSTREAM = sys.executable, "-m", "itemstream"
 
 
-def data(name=""):
+def data(name):
     if not os.environ.get("ITEMSTREAM_DATA"):
         sys.exit("Set ITEMSTREAM_DATA to the folder of data sets (see docs/benchmarks.md).")
     return Path(os.environ["ITEMSTREAM_DATA"], name)
@@ -80,6 +81,11 @@ def cpu_seconds(process):
 def megabytes(pid="self", name="VmRSS"):
     status = Path(f"/proc/{pid}/status").read_text()
     return int(re.search(rf"{name}:\s*(\d+)", status)[1]) / 1024
+
+
+def medians(rounds):
+    """Of each figure, over rounds that give several."""
+    return list(map(statistics.median, zip(*rounds, strict=True)))
 
 
 def heading(*cells):

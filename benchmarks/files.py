@@ -6,12 +6,21 @@ import functools
 import gc
 import gzip
 import json
-import statistics
 import sys
 import tempfile
 from pathlib import Path
 
-from common import ITEMSTREAM, Targets, baskets_of, command_time, cpu_time, data, heading, row
+from common import (
+    ITEMSTREAM,
+    Targets,
+    baskets_of,
+    command_time,
+    cpu_time,
+    data,
+    heading,
+    medians,
+    row,
+)
 from itemstream import NewMoment
 from registry import order
 
@@ -33,9 +42,9 @@ def replay(path, flags=""):
     return seconds, json.loads(output)
 
 
-def medians(*runs):
+def in_turn(*runs):
     rounds = [[run() for run in runs] for _ in range(ROUNDS)]
-    return map(statistics.median, zip(*rounds, strict=True))
+    return medians(rounds)
 
 
 def show_start(folder, targets):
@@ -43,7 +52,7 @@ def show_start(folder, targets):
     (peer := folder / "one_kernel.py").write_text(ONE_KERNEL)
     (tiny := folder / "tiny.dat").write_text("a b\na c\n")
     command_time(sys.executable, peer), replay(tiny)  # to fill the caches
-    helping, bare, ours = medians(
+    helping, bare, ours = in_turn(
         lambda: command_time(*ITEMSTREAM, "--help")[0],
         lambda: command_time(sys.executable, peer)[0],
         lambda: replay(tiny)[0],
@@ -73,7 +82,7 @@ def show_large(folder, targets):
     ]:
         path.write_bytes(content := data(f"itemsets/{name}").read_bytes() * copies)
         flags = f"--window {size} --min-support {support}"
-        least, ours = medians(
+        least, ours = in_turn(
             functools.partial(cpu_time, least_work, path, size, support),
             lambda flags=flags: replay(path, flags)[0],
         )

@@ -9,7 +9,7 @@ import statistics
 import sys
 from typing import NamedTuple
 
-from common import Targets, baskets_in, cpu_time, data, heading, peer, row
+from common import Targets, baskets_in, cpu_time, data, heading, medians, peer, row
 from footprint import alone
 from itemstream import NewMoment
 from oracles.fold import digest
@@ -54,7 +54,7 @@ class Workload:
     def measure(self):
         """All take a turn in each round, so that a busy machine slows them alike."""
         rounds = [self._round() for _ in range(ROUNDS)]
-        return Times(*map(statistics.median, zip(*rounds, strict=True)))
+        return Times(*medians(rounds))
 
     def moment_seconds(self, times):
         """Its recorded time for a slide, scaled by how this machine runs pyfim."""
@@ -118,7 +118,8 @@ def show_slides(results, targets):
 
 def show_hops(results, targets):
     heading("workload", "pyfim ms", "hop ms", "x pyfim", "all read ms", "x pyfim, all read")
-    for workload, (*_, pyfim, hop, read) in results.items():
+    for workload, times in results.items():
+        pyfim, hop, read = times.pyfim_hop, times.hop, times.hop_read
         millis = [f"{1000 * each:.2f}" for each in (pyfim, hop, read)]
         row(workload.name, *millis[:2], f"{pyfim / hop:.1f}", millis[2], f"{pyfim / read:.1f}")
     ratios = {workload: times.pyfim_hop / times.hop for workload, times in results.items()}
@@ -131,7 +132,8 @@ def show_hops(results, targets):
 def show_first_windows(results, targets):
     heading("workload", "pyfim ms", "first window ms", "x pyfim", "cold ms")
     ratios = []
-    for workload, (pyfim, cold, first, *_) in results.items():
+    for workload, times in results.items():
+        pyfim, first, cold = times.pyfim_first, times.first, times.cold_first
         ratios.append(pyfim / first)
         millis = [f"{1000 * each:.1f}" for each in (pyfim, first, cold)]
         row(workload.name, *millis[:2], f"{ratios[-1]:.1f}", millis[2])

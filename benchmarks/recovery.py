@@ -3,14 +3,13 @@
 import contextlib
 import json
 import signal
-import statistics
 import tempfile
 import time
 from pathlib import Path
 
 from confluent_kafka import TopicPartition
 
-from common import Targets, baskets_of, heading, row
+from common import Targets, baskets_of, heading, medians, row
 from itemstream import NewMoment
 from kafka_worker.ledger import SETTINGS, Ledger
 from kafka_worker.rig import PROTOCOLS, Rig, wait_for
@@ -54,7 +53,7 @@ def restore(rig, baskets, min_count):
         worker.stop()
         loaded = seconds(NewMoment(WINDOW, min_count=min_count).update, baskets)
         rounds.append((restored, loaded, seconds(read_checkpoint, rig)))
-    return map(statistics.median, zip(*rounds, strict=True))
+    return medians(rounds)
 
 
 def hand_over(rig, protocol, ending):

@@ -12,7 +12,7 @@ from itemstream.cli import logs
 from itemstream.kafka.job import Source
 from itemstream.metrics import latency
 from itemstream.metrics.catalogue import Metrics
-from itemstream.metrics.server import served
+from itemstream.metrics.server import serving_metrics
 from itemstream.mining import rebuild
 from itemstream.settings import LogSettings, MetricsSettings
 
@@ -59,7 +59,7 @@ def test_probes_are_answered_during_a_kernel_call(monkeypatch):
     NewMoment(1, min_count=1)
     monkeypatch.setattr(rebuild, "native", noting)
     opener, answers = urllib.request.build_opener(urllib.request.ProxyHandler({})), []
-    with served(Metrics(), MetricsSettings("127.0.0.1:0")) as url:
+    with serving_metrics(Metrics(), MetricsSettings("127.0.0.1:0")) as url:
         (mining := threading.Thread(target=explode)).start()
         while mining.is_alive():
             asked = time.monotonic()

@@ -145,7 +145,7 @@ class World:
         return list(fold(map(json.loads, self.output["deltas"])))
 
     def causes(self):
-        samples = self.job.metrics.breaks.collect()[0].samples
+        samples = self.job.metrics.resets.collect()[0].samples
         counted = {s.labels["cause"] for s in samples if s.value}
         return counted | set(self.task.state.breaks)
 

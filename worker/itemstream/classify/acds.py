@@ -60,11 +60,9 @@ class ACDS(RuleModel):
         return cuts, conditions
 
     def _mine(self, block: Block) -> None:
-        budget = self.options.max_rules or math.inf
-        max_items = self.options.max_items or math.inf
-        if self._by_class:
-            budget = self._budget(_RULES_A_CLASS, _MOST_RULES)
-            max_items = self.options.max_items or _MAX_ITEMS
+        max_items = self.options.max_items or (_MAX_ITEMS if self._by_class else math.inf)
+        as_asked = self.options.max_rules or math.inf
+        budget = self._budget(_RULES_A_CLASS, _MOST_RULES) if self._by_class else as_asked
         standard = self._standard()
         self._tables = Update(block, standard, budget, max_items).apply(self._tables)
         entries = joined(self._tables)

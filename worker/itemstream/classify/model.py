@@ -20,7 +20,7 @@ from itemstream.classify.options import Method, make_options
 from itemstream.classify.prediction import Prediction, Rule
 from itemstream.classify.repertoire import Repertoire
 from itemstream.classify.rules import Rules
-from itemstream.classify.snapshot import VERSION, Packed, Snapshot
+from itemstream.classify.saved import VERSION, Packed, SavedModel
 from itemstream.kernels.structs import Array, Doubles, Ints, Longs
 from itemstream.sealed import seal, unseal
 from itemstream.spelling import Scalar
@@ -126,7 +126,7 @@ class RuleModel(abc.ABC):
     def to_bytes(self) -> bytes:
         with self._guard:
             labels, repertoire = self._labels, self._repertoire
-            saved = Snapshot(
+            saved = SavedModel(
                 v=VERSION,
                 method=self.method,
                 options=self.options,
@@ -149,7 +149,7 @@ class RuleModel(abc.ABC):
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """A model that goes on exactly as the saved one would. Raises ValueError if damaged."""
-        saved = unseal(data, Snapshot, VERSION, "the model")
+        saved = unseal(data, SavedModel, VERSION, "the model")
         if saved.method != cls.method:
             raise ValueError(f"the saved model is {saved.method}, not {cls.method}")
         model = cls(**msgspec.structs.asdict(saved.options))
@@ -268,9 +268,9 @@ class RuleModel(abc.ABC):
     def _weights_of(self, numbers: Array, labels: Array) -> Array | None:
         return None
 
+    @abc.abstractmethod
     def _first_arrays(self) -> dict[str, Array]:
         """The state that is particular to the method, by the names that it is saved under."""
-        return {}
 
     @property
     @abc.abstractmethod

@@ -30,14 +30,10 @@ def main(options: argparse.Namespace) -> None:
     print(f"ok      the settings: {settings.summary()}")
     inspection = Inspection(settings)
     print(f"ok      Kafka answers at {settings.kafka.bootstrap_servers}")
-    problems = list(
-        filter(None, map(_run, [*inspection.checks(), *([schemas.check] if schemas else [])]))
-    )
     sample = _Sample(settings, schemas)
-    problems += filter(
-        None, [_run(lambda: sample.show(inspection.newest_records(options.records)))]
-    )
-    if problems:
+    checks = [*inspection.checks(), *([schemas.check] if schemas else [])]
+    checks.append(lambda: sample.show(inspection.newest_records(options.records)))
+    if problems := list(filter(None, map(_run, checks))):
         raise type(problems[0])(f"{len(problems)} check(s) failed; the first: {problems[0]}")
 
 
@@ -62,10 +58,11 @@ class _Sample:
     def show(self, newest: list[Message]) -> str:
         if not (records := with_values(newest)):
             return "there is no committed record to try yet"
+        parsed = []
         for record in records:
             place = f"{record.topic()}[{record.partition()}] at {record.offset()}"
-            print(f"        {place}: {self._describe(self._value_of(record))}")
-        parsed = [self._decoder.parsed(self._value_of(record)) for record in records]
+            print(f"        {place}: {self._describe(value := self._value_of(record))}")
+            parsed.append(self._decoder.parsed(value))
         for path in self._paths:
             if all(finder(path)(each) is UNSET for each in parsed):
                 print(f"NOTE    none of these has {path!r}")

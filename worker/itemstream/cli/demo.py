@@ -20,7 +20,7 @@ from itemstream.kafka.topics import Cluster, Outputs, Topic
 from itemstream.kafka.worker import Worker
 from itemstream.messages import PredictionMessage
 from itemstream.metrics.catalogue import Metrics
-from itemstream.metrics.server import served
+from itemstream.metrics.server import serving_metrics
 from itemstream.settings import (
     ClassifierSettings,
     KafkaSettings,
@@ -59,7 +59,7 @@ def main(options: argparse.Namespace) -> None:
     settings = _settings_for(producer, window=period // 5)
     metrics, results = Metrics(), Reader()
     with (
-        served(metrics, MetricsSettings("127.0.0.1:0")) as url,
+        serving_metrics(metrics, MetricsSettings("127.0.0.1:0")) as url,
         _working(settings, metrics),
         contextlib.closing(_consumer(settings)) as consumer,
         serving(results, "127.0.0.1", 0) as page,

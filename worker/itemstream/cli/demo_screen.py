@@ -11,7 +11,7 @@ from rich.text import Text
 from itemstream.messages import DeltaMessage, PredictionMessage
 from itemstream.view.answer import Itemset
 from itemstream.view.reader import Reader
-from itemstream.view.table import combinations_first, itemset_table, spell
+from itemstream.view.table import combinations_first, itemset_table, itemset_text
 
 _ROWS = 8
 _TELLING = 50  # records that a rule must have matched to be shown
@@ -64,10 +64,14 @@ class Screen:
         for entry in delta.added if was_full else ():
             if entry.reason == "frequent" and len(entry.items) >= _NEWSWORTHY:
                 self._new.add(entry.items)
-                self._announce(f"{seen:>7,} baskets  appeared: {spell(entry.items)}", "green")
+                self._announce(
+                    f"{seen:>7,} baskets  appeared: {itemset_text(entry.items)}", "green"
+                )
         for removal in delta.removed if was_full else ():
             if removal.reason == "infrequent" and len(removal.items) >= _NEWSWORTHY:
-                self._announce(f"{seen:>7,} baskets  faded: {spell(removal.items)}", "yellow")
+                self._announce(
+                    f"{seen:>7,} baskets  faded: {itemset_text(removal.items)}", "yellow"
+                )
 
         held, top = self._reader.partitions()[0].itemsets, combinations_first(self._reader, _ROWS)
         status = f"{seen:>7,} baskets  {held} closed itemsets in the last {delta.size:,}"
@@ -84,7 +88,7 @@ class Screen:
             )
         elif time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + 1
-            leaders = ", ".join(f"{spell(each.items)} ({each.count})" for each in top[:2])
+            leaders = ", ".join(f"{itemset_text(each.items)} ({each.count})" for each in top[:2])
             self._console.print(Text(f"{status}; {right}; top: {leaders}"))
 
     def _announce(self, news: str, style: str) -> None:
@@ -95,6 +99,5 @@ class Screen:
 
 def _reason(prediction: PredictionMessage) -> str:
     rule = prediction.rules[0]
-    return (
-        f"{prediction.label}, because {spell(rule.items)} ({rule.confidence:.0%} of {rule.count:,})"
-    )
+    evidence = f"{rule.confidence:.0%} of {rule.count:,}"
+    return f"{prediction.label}, because {itemset_text(rule.items)} ({evidence})"

@@ -13,10 +13,9 @@ from itemstream.view.reader import Reader
 from itemstream.view.results import AssociationRule, Counted
 from itemstream.view.rules import TooManyRulesError
 from itemstream.view.spreadsheet import itemsets_csv, rules_csv
-from itemstream.view.table import combinations_first, itemset_table, rule_table
+from itemstream.view.table import PIPED_WIDTH, combinations_first, itemset_table, rule_table
 
 _TABLE_ROWS, _CSV_ROWS = 20, 1_000_000
-_PIPED_WIDTH = 120
 
 
 def report(last: DeltaMessage, transactions: int, options: argparse.Namespace) -> None:
@@ -31,7 +30,7 @@ def report(last: DeltaMessage, transactions: int, options: argparse.Namespace) -
     if isinstance(output, bytes):
         _write(options.csv, output)
         return
-    Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH).print(
+    Console(width=None if sys.stdout.isatty() else PIPED_WIDTH).print(
         output,
         f"{len(last.added):,} closed itemsets occur at least {last.min_count:,} times in the last "
         f"{last.size:,} of {transactions:,} transactions."

@@ -13,7 +13,7 @@ from itemstream.kafka.outputs import prepare_outputs
 from itemstream.kafka.topics import Cluster
 from itemstream.kafka.worker import Worker
 from itemstream.metrics.catalogue import Metrics
-from itemstream.metrics.server import served
+from itemstream.metrics.server import serving_metrics
 from itemstream.registry.schemas import Schemas
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -28,7 +28,7 @@ def main(options: argparse.Namespace) -> None:
     start_logging(settings.log)
     check_properties(settings.kafka)
     schemas, metrics = Schemas(settings) if settings.registry.url else None, Metrics()
-    with served(metrics, settings.metrics) as url:  # first, so that probes get an answer
+    with serving_metrics(metrics, settings.metrics) as url:  # first, so that probes get an answer
         cluster = Cluster(settings.kafka)
         outputs = prepare_outputs(cluster, settings)
         worker = Worker(Job(settings, outputs, metrics, schemas), cluster)

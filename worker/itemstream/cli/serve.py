@@ -10,8 +10,6 @@ from itemstream.cli.logs import start_logging
 from itemstream.view.reader import Reader
 from itemstream.web.server import serving
 
-_CATCH_UP_SECONDS = 120
-
 
 def main(options: argparse.Namespace) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -19,7 +17,7 @@ def main(options: argparse.Namespace) -> None:
     start_logging(settings.log)
     # It answers only once it has the whole picture.
     with (
-        Reader.following(settings, _CATCH_UP_SECONDS) as reader,
+        Reader.following(settings) as reader,
         serving(reader, options.host, options.port, only_localhost=options.only_localhost) as url,
     ):
         print(f"Serving group {settings.kafka.group} at {url}", flush=True)

@@ -11,9 +11,14 @@ from rich.text import Text
 
 from itemstream.cli.arguments import settings_from
 from itemstream.view.reader import Reader
-from itemstream.view.table import combinations_first, describe, itemset_table, spell, trend_table
+from itemstream.view.table import (
+    combinations_first,
+    describe,
+    itemset_table,
+    itemset_text,
+    trend_table,
+)
 
-_CATCH_UP_SECONDS = 120
 _TRENDS = 3
 _LINE_ITEMSETS = 5
 _REST_FACTOR = 10  # so that slow queries leave the time to folding
@@ -21,7 +26,7 @@ _REST_FACTOR = 10  # so that slow queries leave the time to folding
 
 def main(options: argparse.Namespace) -> None:
     console, items = Console(highlight=False), options.item or []
-    with Reader.following(settings_from(options), _CATCH_UP_SECONDS) as reader:
+    with Reader.following(settings_from(options)) as reader:
         turns = _turns(math.inf if options.seconds is None else options.seconds)
         if console.is_terminal:
             with Live(console=console, auto_refresh=False) as live:
@@ -53,9 +58,11 @@ def _screen(reader: Reader, items: list[str], limit: int) -> Group:
 def _line(reader: Reader, items: list[str], limit: int) -> str:
     found, trends = combinations_first(reader, limit, items), reader.trending(limit=_TRENDS)
     lists = {
-        "top": [f"{spell(each.items)} ({each.count}{'+' * bool(each.at_most)})" for each in found],
-        "rising": [spell(each.items) for each in trends.rising],
-        "falling": [spell(each.items) for each in trends.falling],
+        "top": [
+            f"{itemset_text(each.items)} ({each.count}{'+' * bool(each.at_most)})" for each in found
+        ],
+        "rising": [itemset_text(each.items) for each in trends.rising],
+        "falling": [itemset_text(each.items) for each in trends.falling],
     }
     parts = (f"{name}: {', '.join(texts)}" for name, texts in lists.items() if texts)
     return "; ".join([describe(reader.partitions()), *parts])

@@ -73,7 +73,7 @@ def _reading(sheet: Sheet) -> list[Row]:
 
 def _header(rows: list[Row]) -> Row | None:
     """A row such as Item1, Item2, Item3 that spans the rows below, whose items are unlike it."""
-    titles = itertools.takewhile(lambda row: sum(map(bool, row.cells)) == 1, rows[:_TITLE_ROWS])
+    titles = itertools.takewhile(lambda row: row.filled == 1, rows[:_TITLE_ROWS])
     if len(rows := rows[len(list(titles)) :]) < 2:
         return None
     header, first = rows[0], _leading_columns(rows[0])

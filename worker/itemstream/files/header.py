@@ -114,7 +114,7 @@ def _first_spanning(sheet: Sheet, layout: Layout) -> Row:
             header.line, f"this looks like data, but a table needs a header; {remedy}"
         )
     # The line just above could be a header that does not fit its rows.
-    is_under_cells = above and above[-1].line == header.line - 1 and _filled(above[-1]) > 1
+    is_under_cells = above and above[-1].line == header.line - 1 and above[-1].filled > 1
     if is_under_cells and not _heads_numbers(header, below, missing, least=2):
         raise _in_doubt(sheet, above[-1], header)
     if rival := _lower_header(header, below, missing):
@@ -124,7 +124,7 @@ def _first_spanning(sheet: Sheet, layout: Layout) -> Row:
 
 def _is_title(row: Row, width: int, length: int) -> bool:
     """`width` and `length` are a usual row's, without and with the empty cells at its end."""
-    is_sparse = 2 * _filled(row) <= row.width or (_filled(row) == 1 and length > 1)
+    is_sparse = 2 * row.filled <= row.width or (row.filled == 1 and length > 1)
     return not width <= row.width <= length or is_sparse or row.cells[0].startswith("# ")
 
 
@@ -157,10 +157,6 @@ def _reads_as_names(row: Row, others: list[Row]) -> bool:
 
 def _usual_length(rows: list[Row]) -> int:
     return max(statistics.multimode(len(row.cells) for row in rows))
-
-
-def _filled(row: Row) -> int:
-    return sum(map(bool, row.cells))
 
 
 def _has_number(row: Row) -> bool:

@@ -33,6 +33,10 @@ class Row(NamedTuple):
         return max(place for place, cell in enumerate(self.cells, 1) if cell)
 
     @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
     def last_line(self) -> int:
         return self.line + sum(cell.count("\n") for cell in self.cells)
 

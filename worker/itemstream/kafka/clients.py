@@ -1,15 +1,16 @@
 """How each Kafka client is configured."""
 
+import contextlib
 import functools
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
-from itemstream.errors import UsageError
+from itemstream.errors import RunError, UsageError
 from itemstream.settings import KafkaSettings
 from itemstream.spelling import spell
 
@@ -148,6 +149,14 @@ class Batch(NamedTuple):
 
     def size(self) -> int:
         return sum(map(len, filter(None, self.values)))
+
+
+@contextlib.contextmanager
+def explained(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise RunError(f"{doing}: {explain(error.args[0])}") from None
 
 
 def send_batch(producer: Producer, batch: Batch) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from itemstream.errors import RunError
-from itemstream.kafka.clients import explain, state_reader, transactional_producer
+from itemstream.kafka.clients import explained, state_reader, transactional_producer
 from itemstream.kafka.outputs import check_output, wanted_outputs
 from itemstream.kafka.topics import Cluster, Wanted, check_allowed
 from itemstream.settings import Settings
@@ -38,9 +38,13 @@ class Inspection:
     def newest_records(self, count: int) -> list[Message]:
         """Of those that are committed."""
         topics = self._settings.kafka.topics
-        places = (TopicPartition(t, n) for t in topics for n in range(self._cluster.partitions(t)))
+        places = (
+            TopicPartition(t, n)
+            for t in topics
+            for n in range(self._cluster.partitions_at_start(t))
+        )
         with (
-            _explained("cannot read the input"),
+            explained("cannot read the input"),
             contextlib.closing(state_reader(self._settings.kafka)) as consumer,
         ):
             found = filter(None, (_newest(consumer, place, count) for place in places))
@@ -48,7 +52,7 @@ class Inspection:
             return sorted(records, key=lambda record: record.timestamp()[1])[-count:]
 
     def _input(self, name: str) -> str:
-        with _explained(f"cannot look at topic {name}"):
+        with explained(f"cannot look at topic {name}"):
             if not (count := self._cluster.count_partitions(name)):
                 raise RunError(f"input topic {name} does not exist; a worker would wait for it")
             self._cluster.require(name, "Read")
@@ -56,7 +60,7 @@ class Inspection:
         return f"input topic {name} has {count} partition(s), with {sum(map(len, logs)):,} offsets"
 
     def _output(self, wanted: Wanted) -> str:
-        with _explained(f"cannot set up topic {wanted.name}"):
+        with explained(f"cannot set up topic {wanted.name}"):
             if not (topic := self._cluster.describe(wanted.name)):
                 self._cluster.create(wanted, for_real=False)
                 size = f"{wanted.partitions} partition(s)"
@@ -66,7 +70,7 @@ class Inspection:
 
     def _group(self) -> str:
         name = self._settings.kafka.group
-        with _explained(f"cannot look at group {name}"):
+        with explained(f"cannot look at group {name}"):
             group = self._cluster.describe_group(name)
         if group:
             check_allowed(f"group {name}", group, ["Read"])
@@ -75,7 +79,7 @@ class Inspection:
     def _transactions(self) -> str:
         """An id of its own fences no one."""
         kafka = self._settings.kafka
-        with _explained("cannot start Kafka transactions"):
+        with explained("cannot start Kafka transactions"):
             producer = transactional_producer(kafka, f"{kafka.group}-{uuid.uuid4()}", 10**6)
             producer.init_transactions(3 * _SECONDS)
         return "transactions can be started"
@@ -96,11 +100,3 @@ def _newest(consumer: Consumer, place: TopicPartition, count: int) -> list[Messa
         if records or look_back >= len(log):
             break
     return list(records)
-
-
-@contextlib.contextmanager
-def _explained(doing: str) -> Iterator[None]:
-    try:
-        yield
-    except KafkaException as error:
-        raise RunError(f"{doing}: {explain(error.args[0])}") from None

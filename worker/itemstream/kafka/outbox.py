@@ -22,6 +22,7 @@ _FRAMING_BYTES = 200
 """More than Kafka adds to a record that is alone in its batch, headers' lengths aside."""
 
 _HEADER_FRAMING_BYTES = 10
+_PART_NUMBER_BYTES = 12
 
 
 class Outbox:
@@ -109,8 +110,13 @@ class Outbox:
 
 
 def part_bytes(outputs: Outputs, key: bytes) -> int:
-    """The most that a prediction, or one part of a delta or checkpoint, may take."""
+    """The most that a prediction, or one part of a delta, may take."""
     return min(outputs.max_bytes, _MAX_PART_BYTES) - _FRAMING_BYTES - len(key)
+
+
+def numbered_part_bytes(outputs: Outputs, chain: bytes) -> int:
+    """The same where each part's key has its number too, as in a compacted topic."""
+    return part_bytes(outputs, chain) - _PART_NUMBER_BYTES
 
 
 def _size_of(headers: Headers) -> int:

@@ -11,7 +11,7 @@ _LEAST_MAX_BYTES = 2000  # room for a message's fixed fields, and a few items or
 
 def wanted_outputs(cluster: Cluster, settings: Settings) -> list[Wanted | None]:
     """In the order of `Outputs`."""
-    inputs = list(map(cluster.partitions, settings.kafka.topics))
+    inputs = list(map(cluster.partitions_at_start, settings.kafka.topics))
     deltas, classifier, chains = settings.deltas, settings.classifier, max(1, sum(inputs))
     predictions = Wanted("classifier.topic", classifier.topic, max(1, *inputs))
     snapshots = Wanted("deltas.snapshot_topic", deltas.snapshot_topic, chains, is_compacted=True)

@@ -18,9 +18,8 @@ from itemstream.metrics.catalogue import Commit
 
 _IDLE_CHECK_SECONDS = 5
 _MISSING_SECONDS = 3  # a broker may be this slow to hear of a new topic
-_CHECKPOINT_BYTES = 16_000_000  # a transaction takes no further checkpoint once it has this much
-_DELTA_BYTES = 16_000_000  # nor a further delta,
-_DELTA_SECONDS = 1  # nor once making them has taken this long
+_TRANSACTION_BYTES = 16_000_000  # it takes no further delta, checkpoint or snapshot once so large
+_MAKING_SECONDS = 1  # nor a delta or snapshot, once making them has taken this long
 _HAND_OVER_SECONDS = 5
 _BACKLOG_BYTES = 64_000_000  # of output that has failed to commit
 
@@ -42,7 +41,7 @@ class Publisher:
         """Output that fails to commit stays in the outboxes, for the next call."""
         now, size = time.monotonic(), 0
         for task in sorted(tasks, key=lambda task: task.paced_until):  # the longest due first
-            if size < _DELTA_BYTES and time.monotonic() < now + _DELTA_SECONDS:
+            if size < _TRANSACTION_BYTES and time.monotonic() < now + _MAKING_SECONDS:
                 size += task.make_delta(now, paced=paced)
         if not (busy := [task for task in tasks if task.has_uncommitted_work]):
             if now > self._checked + _IDLE_CHECK_SECONDS:
@@ -63,7 +62,7 @@ class Publisher:
         """
         batches, size = {}, 0
         for task in tasks:
-            if size < _CHECKPOINT_BYTES and task.needs_checkpoint(now):
+            if size < _TRANSACTION_BYTES and task.needs_checkpoint(now):
                 batches[task] = task.make_checkpoint()
                 size += batches[task].size()
         if not batches or not self._commit("checkpoint", list(batches), batches.values()):
@@ -81,7 +80,7 @@ class Publisher:
             places = self._places(due)
         started = time.monotonic()
         for task, place in places.items():
-            has_room = size < _CHECKPOINT_BYTES and time.monotonic() < started + _DELTA_SECONDS
+            has_room = size < _TRANSACTION_BYTES and time.monotonic() < started + _MAKING_SECONDS
             if (has_room or not batches) and (batch := task.snapshots.make(place)):
                 batches[task] = batch
                 size += batch.size()

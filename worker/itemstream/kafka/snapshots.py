@@ -7,11 +7,10 @@ import msgspec
 
 from itemstream.kafka.clients import Batch
 from itemstream.kafka.job import Job
-from itemstream.kafka.outbox import part_bytes
+from itemstream.kafka.outbox import numbered_part_bytes
 from itemstream.kafka.state import State
 from itemstream.messages import SnapshotMessage, snapshot_key
 
-_PART_NUMBER_BYTES = 12
 _BYTE_SHARE = 0.1  # of deltas.max_bytes_per_second, which snapshots stay within
 _TIME_SHARE = 0.05
 
@@ -61,7 +60,7 @@ class Snapshots:
             partitions=place.partitions,
         )
         chain = job.chain(state.source)
-        parts = snapshot.encode_parts(part_bytes(job.outputs, chain) - _PART_NUMBER_BYTES)
+        parts = snapshot.encode_parts(numbered_part_bytes(job.outputs, chain))
         state.snapshot_parts = max(state.snapshot_parts, len(parts))
         keys = [snapshot_key(chain, number) for number in range(state.snapshot_parts)]
         values = [*parts, *[None] * (len(keys) - len(parts))]

@@ -8,7 +8,7 @@ from confluent_kafka import Message
 from itemstream.kafka.clients import Batch
 from itemstream.kafka.job import Job
 from itemstream.kafka.notices import Notices
-from itemstream.kafka.outbox import Outbox, part_bytes
+from itemstream.kafka.outbox import Outbox, numbered_part_bytes
 from itemstream.kafka.records import columns_of, offset_of, split_at, with_values
 from itemstream.kafka.snapshots import Snapshots
 from itemstream.kafka.state import State
@@ -24,8 +24,6 @@ _REST_FACTOR = 30
 # Each try at a lower threshold is followed by a rest too.
 _LEAST_LOWERING_REST_SECONDS = 1
 _LOWERING_REST_FACTOR = 10
-
-_CHUNK_NUMBER_BYTES = 12
 
 
 class Task:
@@ -44,9 +42,6 @@ class Task:
         self._unconfirmed_keys: set[bytes] = set()
         self.figures = Figures()
         self._show_figures()
-
-    def __str__(self) -> str:
-        return str(self.state.source)
 
     def take(self, records: list[Message]) -> None:
         """Take the next records of the partition."""
@@ -137,7 +132,7 @@ class Task:
         """Of any transaction with its offset."""
         self.outbox.count_as_committed(self._job.metrics, self.figures)
         while self.state.breaks:
-            self._job.metrics.breaks.labels(self.state.breaks.pop()).inc()
+            self._job.metrics.resets.labels(self.state.breaks.pop()).inc()
         self._show_figures()
         self.outbox, self.committed = Outbox(self._job.outputs), self.state.position
 
@@ -158,7 +153,7 @@ class Task:
         state, outputs, started = self.state, self._job.outputs, time.monotonic()
         assert outputs.state
         chain = self._job.chain(state.source)
-        room = part_bytes(outputs, chain) - _CHUNK_NUMBER_BYTES
+        room = numbered_part_bytes(outputs, chain)
         chunks = state.checkpoint(self._job).chunks(chain, room)
         self._unconfirmed_keys = set(chunks)
         keys = [*chunks, *state.chunk_keys - chunks.keys()]

@@ -19,7 +19,7 @@ from confluent_kafka.admin import ConfigResource, ConsumerGroupDescription, Offs
 from confluent_kafka.cimpl import NewTopic
 
 from itemstream.errors import RunError
-from itemstream.kafka.clients import REFUSALS, admin_client, explain, max_record_bytes
+from itemstream.kafka.clients import REFUSALS, admin_client, explain, explained, max_record_bytes
 from itemstream.settings import KafkaSettings
 
 _TIMEOUT_SECONDS = 10
@@ -43,7 +43,7 @@ class Topic(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    """None for a topic that the settings give no use."""
+    """None for a topic that the settings give no use, or that the demo's broker lacks."""
 
     deltas: Topic | None
     dead_letters: Topic
@@ -84,7 +84,7 @@ class Cluster:
                     f"cannot reach Kafka at {settings.bootstrap_servers}: {explain(cause)}"
                 )
 
-    def partitions(self, name: str) -> int:
+    def partitions_at_start(self, name: str) -> int:
         """How many partitions a topic had on connecting, or 0 if it did not exist."""
         return len(self._topics[name].partitions) if name in self._topics else 0
 
@@ -98,31 +98,27 @@ class Cluster:
     def lacks(self, name: str) -> bool:
         """A topic that may not be described is not listed either, and for that this raises."""
         with contextlib.suppress(KafkaException):
-            return not (self.partitions(name) or self.count_partitions(name))
+            return not (self.partitions_at_start(name) or self.count_partitions(name))
         return False
 
     def ensure(self, wanted: Wanted) -> Topic:
         """Describe a topic, after creating it if it is missing."""
         deadline = time.monotonic() + _TIMEOUT_SECONDS
-        try:
-            if not self.partitions(wanted.name):
+        with explained(f"cannot set up topic {wanted.name}"):
+            if not self.partitions_at_start(wanted.name):
                 self.create(wanted, for_real=True)
             # A broker may take a moment to learn of a new topic.
             while not (topic := self.describe(wanted.name)):
                 if time.monotonic() > deadline:
                     raise RunError(f"topic {wanted.name} was created, but no broker lists it")
                 time.sleep(0.1)
-        except KafkaException as error:
-            raise RunError(f"cannot set up topic {wanted.name}: {explain(error.args[0])}") from None
         return topic
 
     def require(self, topic: str, *operations: str) -> None:
         """Raise now for an ACL whose lack might otherwise show only in a restore."""
-        try:
+        with explained(f"cannot look at topic {topic}"):
             answers = self._admin.describe_topics(TopicCollection([topic]), **_WITH_OPERATIONS)
             check_allowed(f"topic {topic}", answers[topic].result(), operations)
-        except KafkaException as error:
-            raise RunError(f"cannot look at topic {topic}: {explain(error.args[0])}") from None
 
     def describe_group(self, name: str) -> ConsumerGroupDescription | None:
         """None if there is no such group yet. Raises KafkaException without an answer."""

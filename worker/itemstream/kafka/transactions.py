@@ -17,6 +17,7 @@ from itemstream.errors import RunError
 from itemstream.kafka.clients import (
     Batch,
     explain,
+    explained,
     send_batch,
     transaction_seconds,
     transactional_producer,
@@ -85,10 +86,8 @@ class Transactions:
 
     def _start(self) -> None:
         """This also fences any earlier producer with our id, and settles its transaction."""
-        try:
+        with explained("cannot start Kafka transactions"):
             self._repeat(self._producer.init_transactions)
-        except KafkaException as error:
-            raise RunError(f"cannot start Kafka transactions: {explain(error.args[0])}") from None
 
     def _send(self, batches: Iterable[Batch]) -> None:
         try:

@@ -71,7 +71,7 @@ class Metrics:
         )
         self.checkpoints = self._counter("checkpoints", "Checkpoints.")
         self.snapshots = self._counter("snapshots", "Snapshots.")
-        self.breaks = self._counter(
+        self.resets = self._counter(
             "resets", "Times that a partition could not go on exactly as it was.", cause=Break
         )
         self.aborts = self._counter("aborts", "Transactions that failed, or may have.")

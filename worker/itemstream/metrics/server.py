@@ -1,4 +1,4 @@
-"""/metrics, /healthz and /readyz. They answer on threads, and kernels run without the GIL."""
+"""/metrics, /healthz and /readyz. They answer on threads, and long kernels run without the GIL."""
 
 import contextlib
 import functools
@@ -39,7 +39,7 @@ class _Handler(Handler):
 
 
 @contextlib.contextmanager
-def served(metrics: Metrics, settings: MetricsSettings) -> Iterator[str | None]:
+def serving_metrics(metrics: Metrics, settings: MetricsSettings) -> Iterator[str | None]:
     """Answer for as long as the block lasts, and give the metrics' address if there is one."""
     if not (address := settings.address()):
         yield None

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterator
 
 import msgspec
-from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -12,11 +11,10 @@ from rich.text import Text
 from itemstream.classify.options import Method
 from itemstream.classify.prediction import Rule
 from itemstream.classify.scores import ClassScore
-from itemstream.view.table import printable, spell
+from itemstream.view.table import PIPED_WIDTH, itemset_text, new_table, printable
 
 _FIELDS = _CLASSES = 30
 _RULES = 12
-_PIPED_WIDTH = 120
 
 
 class Result(msgspec.Struct):
@@ -43,7 +41,7 @@ class Evaluation(msgspec.Struct):
 def show_evaluation(evaluation: Evaluation) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
-        console.width = _PIPED_WIDTH
+        console.width = PIPED_WIDTH
     learned = evaluation.rows - evaluation.unlabelled - evaluation.scored
     console.print(
         f"{evaluation.scored:,} rows were predicted and then learned, "
@@ -68,7 +66,7 @@ def show_evaluation(evaluation: Evaluation) -> None:
 
 def _summary(evaluation: Evaluation) -> Table:
     results = evaluation.methods.values()
-    table = _table("", [*evaluation.methods, "majority baseline"])
+    table = new_table("", *evaluation.methods, "majority baseline")
     accuracies = [*(each.accuracy for each in results), evaluation.majority_baseline]
     table.add_row("Accuracy", *(f"{each:.2%}" for each in accuracies), style="bold")
     table.add_row("No rule matched", *(f"{each.fallback_share:.2%}" for each in results))
@@ -79,7 +77,7 @@ def _summary(evaluation: Evaluation) -> Table:
 
 def _classes(results: dict[Method, Result]) -> Table:
     headings = [f"{method}\n{score}" for method in results for score in ("precision", "recall")]
-    table = _table("Class", ["Rows", *headings])
+    table = new_table("Class", "Rows", *headings)
     classes = {
         label: each.count
         for label, each in next(iter(results.values())).classes.items()
@@ -96,10 +94,10 @@ def _classes(results: dict[Method, Result]) -> Table:
 
 
 def _rules(method: Method, result: Result) -> Table:
-    table = _table(f"Strongest rules of {method}", ["Class", "Confidence", "Matched"])
+    table = new_table(f"Strongest rules of {method}", "Class", "Confidence", "Matched")
     for label, rule in itertools.islice(_in_turn(result), _RULES):
         cells = f"{rule.confidence:.1%}", f"{rule.count:,}"
-        table.add_row(Text(spell(rule.items)), Text(printable(label)), *cells)
+        table.add_row(Text(itemset_text(rule.items)), Text(printable(label)), *cells)
     return table
 
 
@@ -107,11 +105,3 @@ def _in_turn(result: Result) -> Iterator[tuple[str, Rule]]:
     """Each class's best rule, the commonest class first, and then each one's second best."""
     columns = ([(label, rule) for rule in result.rules.get(label, [])] for label in result.classes)
     return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*columns)))
-
-
-def _table(first: str, others: list[str]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD)
-    table.add_column(first, overflow="fold")
-    for heading in others:
-        table.add_column(heading, justify="right", overflow="fold")
-    return table

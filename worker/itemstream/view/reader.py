@@ -67,7 +67,7 @@ class Reader:
         return cls.following(load_settings(Path(config) if config else None, flags), timeout)
 
     @classmethod
-    def following(cls, settings: Settings, timeout: float) -> Self:
+    def following(cls, settings: Settings, timeout: float = 120) -> Self:
         """As `connect`, for settings that are loaded already."""
         from itemstream.view.follower import following  # only now, since it loads Kafka's client
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from itemstream.view.answer import Itemset
 from itemstream.view.results import AssociationRule, Counted
-from itemstream.view.table import spell
+from itemstream.view.table import itemset_text
 
 # A spreadsheet that expects another separator starts a cell after that, whatever the quotes say.
 _FORMULA = re.compile(r'(^|[;,])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
@@ -27,7 +27,7 @@ def rules_csv(rules: Sequence[AssociationRule], size: int) -> bytes:
 
 
 def _cell(itemset: Itemset) -> str:
-    return _FORMULA.sub(r"\1'", spell(itemset))
+    return _FORMULA.sub(r"\1'", itemset_text(itemset))
 
 
 def _csv(header: list[str], rows: Iterable[list[object]]) -> bytes:

@@ -11,6 +11,8 @@ from itemstream.view.answer import Itemset
 from itemstream.view.reader import Reader
 from itemstream.view.results import AssociationRule, Counted, PartitionStatus, Support, Trends
 
+PIPED_WIDTH = 120
+
 _BAR_WIDTH = 20
 
 
@@ -27,17 +29,17 @@ def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def spell(itemset: Itemset) -> str:
+def itemset_text(itemset: Itemset) -> str:
     return " + ".join(map(printable, itemset))
 
 
 def itemset_table(found: Sequence[Counted], size: int, highlight: Container[Itemset] = ()) -> Table:
-    table = _table("Occur together", "Count", "Support")
+    table = new_table("Occur together", "Count", "Support")
     table.add_column("", style="cyan", no_wrap=True)
     most = max((each.count for each in found), default=1)
     for each in found:
         table.add_row(
-            Text(spell(each.items)),
+            Text(itemset_text(each.items)),
             f"{each.count:,}" + (f" to {each.at_most:,}" if each.at_most else ""),
             f"{each.count / max(size, each.count):.1%}",
             "█" * round(_BAR_WIDTH * each.count / most),
@@ -47,20 +49,20 @@ def itemset_table(found: Sequence[Counted], size: int, highlight: Container[Item
 
 
 def rule_table(rules: Sequence[AssociationRule]) -> Table:
-    table = _table("If", "Then", "Count", "Confidence", "Lift")
+    table = new_table("If", "Then", "Count", "Confidence", "Lift")
     table.columns[1].justify = "left"
     for rule in rules:
-        sides = Text(spell(rule.antecedent)), Text(spell(rule.consequent))
+        sides = Text(itemset_text(rule.antecedent)), Text(itemset_text(rule.consequent))
         table.add_row(*sides, f"{rule.count:,}", f"{rule.confidence:.1%}", f"{rule.lift:.2f}")
     return table
 
 
 def trend_table(trends: Trends) -> Table:
-    table = _table("Rising and falling", "Before", "Now")
+    table = new_table("Rising and falling", "Before", "Now")
     for found, arrow, style in (trends.rising, "▲", "green"), (trends.falling, "▼", "red"):
         for each in found:
             shares = _share(each.before, trends.size_before), _share(each.now, trends.size_now)
-            table.add_row(Text(f"{arrow} {spell(each.items)}"), *shares, style=style)
+            table.add_row(Text(f"{arrow} {itemset_text(each.items)}"), *shares, style=style)
     return table
 
 
@@ -75,7 +77,7 @@ def describe(partitions: Sequence[PartitionStatus]) -> str:
     return f"{text}; {waiting} waiting for a snapshot" if waiting else text
 
 
-def _table(first: str, *figures: str) -> Table:
+def new_table(first: str, *figures: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD)
     table.add_column(first, overflow="fold")
     for name in figures:

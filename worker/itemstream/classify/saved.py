@@ -27,7 +27,7 @@ class Packed(msgspec.Struct, array_like=True):
         return np.frombuffer(self.data, self.dtype).reshape(self.shape).copy()
 
 
-class Snapshot(Versioned):
+class SavedModel(Versioned):
     method: Method
     options: Options
     blocks: int
