@@ -59,11 +59,14 @@ def plot(panels, varied, results):
         for name, marker in MARKERS.items():
             figures = [each[name][at] for each in results.values()]
             axes.plot(list(results), figures, marker, label=name)
-        axes.set(title=title, xlabel=varied, yscale="log")
+        axes.set(title=title, xlabel=varied)
+        axes.grid(alpha=0.3)
+    panels[0].set_ylim(bottom=0)
+    for axes in panels[1:]:
+        axes.set_yscale("log")
         axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
         axes.yaxis.set_major_formatter("{x:,.0f}")
         axes.yaxis.set_minor_formatter("")
-        axes.grid(alpha=0.3)
 
 
 def main():

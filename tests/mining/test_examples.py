@@ -4,6 +4,7 @@ import copy
 import doctest
 import itertools
 import pickle
+import random
 from unittest import mock
 
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 from itemstream import Entry, NewMoment
 from itemstream.mining import miner as miner_module
 from itemstream.mining import rebuild
+from itemstream.mining.tree import Tree
 
 PAPER = [list(items) for items in ("abc", "bcd", "abc", "bc", "bd", "cd")]
 
@@ -246,3 +248,11 @@ def test_a_lack_of_memory_leaves_the_miner_as_it_was(monkeypatch):
     assert miner.support(names[:1]) == 0
     miner.update([names[1:3]])
     assert miner.closed() == {frozenset("a"): 1, frozenset(names[1:3]): 1}
+
+
+def test_a_first_window_with_a_large_answer_is_built_in_one_try():
+    chance, miner = random.Random(0), NewMoment(5000, min_count=2)
+    baskets = [[str(item) for item in chance.sample(range(300), 10)] for _ in range(5000)]
+    with mock.patch("itemstream.mining.rebuild.Tree", wraps=Tree) as make:
+        miner.update(baskets)
+    assert (make.call_count, miner.itemset_count > 30_000) == (1, True)

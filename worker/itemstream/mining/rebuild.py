@@ -18,6 +18,8 @@ NOTHING = np.zeros(0, np.uint32)
 _SPARE = 1024
 """Room for this many more transactions and items, so that tiny windows seldom need a new log."""
 
+_MOST_GUESSED = 1 << 20  # room, of which only the part that is used takes memory
+
 # A search for a threshold ends at one whose answer takes this share of what it may, or that is
 # within this factor of one that does not fit.
 _NEAR_SHARE = 0.25
@@ -68,7 +70,9 @@ def build(
     occurrences = len(contents.old) + len(contents.entering)
     lengths = np.zeros(2 * len(contents.names) + _SPARE, np.int32)
     lengths[: len(contents.names)] = np.fromiter(map(len, contents.names), np.int32)
-    room = max(room, occurrences // 8, 16 * _SPARE)  # any guess is safe
+    # Any guess is safe, but one that is too low wastes a try. A first window has no tree to go by.
+    guess = 0 if len(contents.old) else min(4 * occurrences, _MOST_GUESSED)
+    room = max(room, guess, occurrences // 8, 16 * _SPARE)
     while True:
         budget = Budget(lengths, occurrences, itemsets, effort or itemsets)
         most = budget.max_room + 16 * _SPARE
