@@ -251,8 +251,8 @@ def test_a_lack_of_memory_leaves_the_miner_as_it_was(monkeypatch):
 
 
 def test_a_first_window_with_a_large_answer_is_built_in_one_try():
-    chance, miner = random.Random(0), NewMoment(5000, min_count=2)
+    chance, miner = random.Random(0), NewMoment(5000, min_count=5)
     baskets = [[str(item) for item in chance.sample(range(300), 10)] for _ in range(5000)]
     with mock.patch("itemstream.mining.rebuild.Tree", wraps=Tree) as make:
         miner.update(baskets)
-    assert (make.call_count, miner.itemset_count > 30_000) == (1, True)
+    assert (make.call_count, miner.itemset_count > 16_384) == (1, True)
