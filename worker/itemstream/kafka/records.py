@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from confluent_kafka import Message
 
 from itemstream.kafka.clients import Headers
+from itemstream.records.sieve import map_or
 
 FEEDBACK_HEADER = "itemstream-feedback"
 _FRAME_HEADER = "__value_schema_id"  # where a serializer may put what would start the value
@@ -33,13 +34,9 @@ def split_at(records: list[Message], offset: int) -> tuple[list[Message], list[M
 
 
 def columns_of(records: list[Message], *, framed: bool) -> Columns:
-    headers: list[Any] = []
-    calls = map(Message.headers, records)
-    while len(headers) < len(records):
-        try:
-            headers.extend(calls)  # which keeps what it has added if a call raises
-        except _UNREADABLE_HEADERS:
-            headers.append(_drop_headers(records[len(headers)]))
+    headers: list[Any] = map_or(
+        Message.headers, records, _UNREADABLE_HEADERS, lambda at, _: _drop_headers(records[at])
+    )
     with_headers = itertools.compress(itertools.count(), headers)
     feedback = {at for at in with_headers if FEEDBACK_HEADER in dict(headers[at])}
     values = list(map(framed_value if framed else Message.value, records))

@@ -13,7 +13,7 @@ from itemstream.records import limits
 from itemstream.records.extract import Decoded, Example, Extractor
 from itemstream.records.paths import leaves
 from itemstream.records.rejection import RecordError
-from itemstream.records.sieve import Sieve, longer_than
+from itemstream.records.sieve import Sieve, longer_than, map_or
 from itemstream.records.values import Number
 from itemstream.settings import InputSettings
 from itemstream.spelling import MAX_EXPONENT
@@ -101,15 +101,12 @@ class Decoder:
             if limits.is_too_deep(values[position], self._settings):
                 sieve.reject(position, limits.too_deep(self._settings))
                 values[position] = _STAND_IN
-        records: list[Any] = []
-        calls = map(self._parse, values)
-        while len(records) < len(values):
-            try:
-                records.extend(calls)
-            except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                sieve.reject(len(records), _malformed(values[len(records)], error))
-                records.append([])
-        return records
+
+        def set_aside(position: int, error: Exception) -> list[Any]:
+            sieve.reject(position, _malformed(values[position], error))
+            return []
+
+        return map_or(self._parse, values, (msgspec.DecodeError, UnicodeDecodeError), set_aside)
 
     def paths_in(self, value: bytes) -> list[str]:
         """Some of the paths at which a record has values, whatever the settings ask for."""

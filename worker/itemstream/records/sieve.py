@@ -22,16 +22,28 @@ class Sieve:
     def map(
         self, step: Callable[[Any], Result], column: Sequence[Any], stand_in: Any
     ) -> list[Result]:
-        results: list[Result] = []
-        calls = map(step, column)
-        while True:
-            try:
-                results.extend(calls)  # which keeps what it has added if a call raises
-            except RecordError as error:
-                self.reject(len(results), error)
-                results.append(stand_in)
-            else:
-                return results
+        def set_aside(position: int, error: RecordError) -> Any:
+            self.reject(position, error)
+            return stand_in
+
+        return map_or(step, column, (RecordError,), set_aside)
+
+
+def map_or(
+    step: Callable[[Any], Result],
+    column: Sequence[Any],
+    failures: tuple[type[Exception], ...],
+    instead: Callable[[int, Any], Result],
+) -> list[Result]:
+    """Call `step` once on each. Where it fails, `instead` gets the position and the error."""
+    results: list[Result] = []
+    calls = map(step, column)
+    while len(results) < len(column):
+        try:
+            results.extend(calls)  # which keeps what it has added if a call raises
+        except failures as error:
+            results.append(instead(len(results), error))
+    return results
 
 
 def longer_than(limit: int, column: Sequence[Sized]) -> Iterator[int]:
